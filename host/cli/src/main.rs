@@ -1,0 +1,3 @@
+//! The prestage command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Images from tar files, OCI registries and Debian's archive.

@@ -1,0 +1,1 @@
+//! Gives a coding agent a sandbox that is already set up.

@@ -1,0 +1,1 @@
+//! The words of Prestage as types, with no I/O.

@@ -1,0 +1,1 @@
+//! The user-space network stack that ends a sandbox's only link.

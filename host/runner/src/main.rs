@@ -1,0 +1,3 @@
+//! The static program inside each sandbox.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Sandbox backends and the layers that they stack.

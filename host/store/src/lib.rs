@@ -1,0 +1,1 @@
+//! Prestage's state in a SQL database, with values encrypted at rest.
