@@ -1,3 +1,40 @@
-//! The prestage command.
+//! The `prestage` command: a thin client of the library.
 
-fn main() {}
+mod commands;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use prestage::{Home, Launcher};
+
+/// Prestage's own failure, as opposed to that of a command that it ran.
+const OWN_FAILURE: u8 = 125;
+
+/// Gives a coding agent a sandbox that is already set up.
+#[derive(Parser)]
+#[command(name = "prestage", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    match run(Cli::parse().command) {
+        Ok(code) => code,
+        Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::report(&error);
+            ExitCode::from(OWN_FAILURE)
+        }
+    }
+}
+
+fn run(command: commands::Command) -> anyhow::Result<ExitCode> {
+    let launcher = Launcher::new(Home::from_env()?);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(command.run(&launcher));
+    // A thread may still be blocked reading the terminal.
+    runtime.shutdown_background();
+    result
+}

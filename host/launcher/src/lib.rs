@@ -1,1 +1,13 @@
 //! Gives a coding agent a sandbox that is already set up.
+//!
+//! Everything is an [`Operation`] that a [`Launcher`] runs.
+
+mod home;
+mod launcher;
+mod operation;
+
+pub use home::Home;
+pub use launcher::Launcher;
+pub use operation::{Caller, Operation};
+pub use prestage_model as model;
+pub use prestage_model::{Error, Result};

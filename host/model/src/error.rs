@@ -1,0 +1,52 @@
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// The result of anything in Prestage that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure, with its cause and the way out. It crosses process boundaries unchanged.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Error {
+    /// A stable name to branch on, such as `launch.unknown`.
+    pub code: Cow<'static, str>,
+    /// What went wrong.
+    pub message: String,
+    /// What to do about it.
+    pub hint: Option<String>,
+}
+
+impl Error {
+    /// An error with no hint yet.
+    pub fn new(code: &'static str, message: impl Into<String>) -> Self {
+        Self { code: code.into(), message: message.into(), hint: None }
+    }
+
+    /// Adds the way out.
+    #[must_use]
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Turns another library's failure into an [`Error`] that says what was being done.
+pub trait Context<T> {
+    /// The message reads `could not {doing}: {cause}`. Pass `format_args!` to format only on failure.
+    fn or_fail(self, code: &'static str, doing: impl fmt::Display) -> Result<T>;
+}
+
+impl<T, E: fmt::Display> Context<T> for std::result::Result<T, E> {
+    fn or_fail(self, code: &'static str, doing: impl fmt::Display) -> Result<T> {
+        self.map_err(|cause| Error::new(code, format!("could not {doing}: {cause:#}")))
+    }
+}

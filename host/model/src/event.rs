@@ -1,0 +1,159 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// One entry of a launch's timeline. Text in it is already masked, and it holds no variable's value.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    /// The place in the timeline, from 1.
+    pub seq: u64,
+    /// When it happened.
+    pub time: Timestamp,
+    /// What happened.
+    #[serde(flatten)]
+    pub kind: EventKind,
+}
+
+/// What can happen in a launch.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum EventKind {
+    /// The launch chose what to run.
+    ProfileResolved {
+        /// The profile's name, or nothing when a script was given or none runs.
+        profile: Option<String>,
+        /// Why, in a sentence.
+        reason: String,
+    },
+    /// The repository is in the sandbox.
+    RepositoryReady {
+        /// Where it is inside the sandbox.
+        dir: String,
+        /// The commit that is checked out, unless the repository has none.
+        commit: Option<String>,
+        /// Whether uncommitted edits went in too.
+        local_edits: bool,
+    },
+    /// A sandbox is running.
+    SandboxStarted {
+        /// The image's name.
+        image: String,
+        /// The backend's name.
+        backend: String,
+    },
+    /// The setup script began.
+    SetupStarted {
+        /// The names of the variables that hold its secrets.
+        secrets: Vec<String>,
+    },
+    /// A step began.
+    StepStarted {
+        /// The step's name.
+        name: String,
+        /// The plugin that saw it.
+        plugin: String,
+    },
+    /// A step ended.
+    StepFinished {
+        /// The step's name.
+        name: String,
+        /// How long it took.
+        duration_ms: u64,
+        /// False for the step in which the script failed.
+        ok: bool,
+    },
+    /// The setup script ended.
+    SetupFinished {
+        /// How it ended.
+        outcome: Outcome,
+        /// How long it took.
+        duration_ms: u64,
+    },
+    /// The files that setup changed were searched for secrets.
+    Swept {
+        /// How many files were read.
+        files: u64,
+        /// Temporary files that held a secret and were deleted.
+        deleted: Vec<String>,
+        /// How long it took.
+        duration_ms: u64,
+    },
+    /// Services that were given a secret live on, out of the agent's sight.
+    ServicesSealed {
+        /// Their program names.
+        services: Vec<String>,
+    },
+    /// The script's variables and folders became the agent's.
+    HandedOver {
+        /// The variables' names.
+        variables: Vec<String>,
+        /// How many folders went ahead of `PATH`.
+        path_entries: usize,
+    },
+    /// Something that the user should know, which does not stop the launch.
+    Warning {
+        /// The text.
+        message: String,
+    },
+    /// The sandbox is ready for the agent.
+    Ready {
+        /// The time since the launch or resumption began.
+        duration_ms: u64,
+    },
+    /// The launch stopped short of ready.
+    Failed {
+        /// Why.
+        error: Error,
+    },
+    /// The agent began.
+    AgentStarted {
+        /// Its program's name.
+        program: String,
+    },
+    /// The agent ended.
+    AgentFinished {
+        /// How it ended.
+        outcome: Outcome,
+    },
+    /// The sandbox was stopped, and its files were kept.
+    Stopped {
+        /// Why.
+        reason: String,
+    },
+    /// A stopped sandbox came back.
+    Resumed {
+        /// Services that setup left running and that are no longer up.
+        services_down: Vec<String>,
+    },
+    /// The agent's work became a branch on the host.
+    Pulled {
+        /// The branch.
+        branch: String,
+    },
+    /// The sandbox and its files are gone.
+    Removed,
+}
+
+/// How a command ended. Nothing claims more than it knows.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "result", rename_all = "snake_case")]
+pub enum Outcome {
+    /// It ran to its end.
+    Exited {
+        /// Its exit code, or 128 plus the signal that ended it.
+        code: i32,
+    },
+    /// It was ended at its deadline.
+    TimedOut,
+    /// It never started.
+    DidNotRun {
+        /// Why.
+        reason: String,
+    },
+    /// It may have started, and its end was not seen.
+    Unknown {
+        /// Why.
+        reason: String,
+    },
+}

@@ -1,0 +1,135 @@
+use std::fmt;
+use std::str::FromStr;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result, Scope};
+
+const ID_ALPHABET: &[u8] = b"0123456789abcdefghjkmnpqrstvwxyz";
+const ID_LENGTH: usize = 10;
+
+/// The name of a launch. It is safe to use in a path or a branch name.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct LaunchId(String);
+
+impl LaunchId {
+    /// A new id made from 50 of these random bits.
+    pub fn from_random(bits: u64) -> Self {
+        Self((0..ID_LENGTH).map(|place| char::from(ID_ALPHABET[(bits >> (5 * place)) as usize % 32])).collect())
+    }
+
+    /// The id as it is written.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for LaunchId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if text.len() == ID_LENGTH && text.bytes().all(|byte| ID_ALPHABET.contains(&byte)) {
+            return Ok(Self(text.into()));
+        }
+        Err(Error::new("launch.unknown", format!("there is no launch {text:?}")).hint("`prestage ls` lists them"))
+    }
+}
+
+impl TryFrom<String> for LaunchId {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl From<LaunchId> for String {
+    fn from(id: LaunchId) -> Self {
+        id.0
+    }
+}
+
+impl fmt::Display for LaunchId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// One sandbox brought from nothing to ready, as users see it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Launch {
+    /// Its name.
+    pub id: LaunchId,
+    /// Where it stands.
+    pub status: Status,
+    /// The project that it belongs to.
+    pub scope: Scope,
+    /// When it began.
+    pub created: Timestamp,
+    /// The folder or URL that it was launched from, without credentials.
+    pub repository: Option<String>,
+    /// The profile that it ran.
+    pub profile: Option<String>,
+    /// The image's name.
+    pub image: String,
+    /// Whether it started from a snapshot.
+    pub warm: bool,
+    /// What went wrong without stopping it.
+    pub warnings: Vec<String>,
+    /// Why it failed.
+    pub error: Option<Error>,
+    /// Whether its sandbox holds work that is nowhere else.
+    pub work: Work,
+}
+
+/// Where a launch stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// On its way to ready.
+    Starting,
+    /// Running, and open to the agent.
+    Ready,
+    /// Not running; its files are kept.
+    Stopped,
+    /// It never became ready. Only its timeline and log are left.
+    Failed,
+    /// Its sandbox is gone. Only its timeline and log are left.
+    Removed,
+}
+
+impl Status {
+    /// The name used in JSON and tables.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Starting => "starting",
+            Self::Ready => "ready",
+            Self::Stopped => "stopped",
+            Self::Failed => "failed",
+            Self::Removed => "removed",
+        }
+    }
+}
+
+/// Whether a sandbox holds work that is nowhere else.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Work {
+    /// Nothing differs from the hand-over.
+    None,
+    /// All that differs has been pulled.
+    Pulled,
+    /// Some of it is only in the sandbox.
+    Unpulled,
+    /// It has not been looked at since the agent last could change it.
+    Unknown,
+}
+
+impl Work {
+    /// Whether the sandbox can go without losing anything.
+    pub fn is_safe_to_remove(self) -> bool {
+        matches!(self, Self::None | Self::Pulled)
+    }
+}

@@ -1,0 +1,63 @@
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+const LEVELS: usize = 3;
+const MAX_NAME_LENGTH: usize = 100;
+
+/// An organization, a workspace in it, or a project in that: `acme`, `acme/web`, `acme/web/shop`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Scope(String);
+
+impl Scope {
+    /// The scope as it is written.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// This scope and those above it, narrowest first.
+    pub fn chain(&self) -> impl Iterator<Item = Scope> {
+        std::iter::successors(Some(self.clone()), |scope| scope.0.rsplit_once('/').map(|(up, _)| Self(up.into())))
+    }
+}
+
+impl FromStr for Scope {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let is_name = |name: &str| {
+            name.len() <= MAX_NAME_LENGTH
+                && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+        };
+        if text.split('/').count() <= LEVELS && text.split('/').all(is_name) {
+            return Ok(Self(text.to_ascii_lowercase()));
+        }
+        Err(Error::new("scope.invalid", format!("{text:?} is not a scope"))
+            .hint("write ORG, ORG/WORKSPACE or ORG/WORKSPACE/PROJECT, each of letters, digits, `.`, `_` and `-`"))
+    }
+}
+
+impl TryFrom<String> for Scope {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl From<Scope> for String {
+    fn from(scope: Scope) -> Self {
+        scope.0
+    }
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
