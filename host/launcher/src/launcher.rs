@@ -1,6 +1,8 @@
 use std::sync::Arc;
 
 use prestage_model::Result;
+use prestage_store::Store;
+use tokio::sync::OnceCell;
 
 use crate::{Caller, Home, Operation};
 
@@ -13,12 +15,13 @@ pub struct Launcher {
 
 struct Shared {
     home: Home,
+    store: OnceCell<Store>,
 }
 
 impl Launcher {
     /// A launcher for the operator of this state folder.
     pub fn new(home: Home) -> Self {
-        Self { shared: Arc::new(Shared { home }), caller: Caller::Operator }
+        Self { shared: Arc::new(Shared { home, store: OnceCell::new() }), caller: Caller::Operator }
     }
 
     /// Runs one operation.
@@ -34,5 +37,15 @@ impl Launcher {
     /// The state folder.
     pub fn home(&self) -> &Home {
         &self.shared.home
+    }
+
+    /// The store, with its key in `PRESTAGE_KEY_FILE` or else in the state folder.
+    pub async fn store(&self) -> Result<&Store> {
+        let open = || async {
+            let key_file = std::env::var_os("PRESTAGE_KEY_FILE").filter(|path| !path.is_empty());
+            let key_file = key_file.map_or_else(|| self.home().path().join("store.key"), Into::into);
+            Store::open(&self.home().dir("store")?, &key_file).await
+        };
+        self.shared.store.get_or_try_init(open).await
     }
 }

@@ -19,6 +19,11 @@ impl Scope {
         &self.0
     }
 
+    /// Whether it has all three levels.
+    pub fn is_project(&self) -> bool {
+        self.0.split('/').count() == LEVELS
+    }
+
     /// This scope and those above it, narrowest first.
     pub fn chain(&self) -> impl Iterator<Item = Scope> {
         std::iter::successors(Some(self.clone()), |scope| scope.0.rsplit_once('/').map(|(up, _)| Self(up.into())))

@@ -1,1 +1,64 @@
 //! Prestage's state in a SQL database, with values encrypted at rest.
+//!
+//! Any number of processes may use one [`Store`] at once. Each file here holds the queries of one subject, in SQL that
+//! SQLite and PostgreSQL both accept; only `sqlite.rs` knows which of them is underneath.
+//!
+//! What a person stores is on disk when its method returns. What a launch records survives the death of any process at
+//! once, and a power cut after the next [`Store::flush`].
+
+mod key;
+mod launches;
+mod leases;
+mod schema;
+mod sql;
+mod sqlite;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use prestage_model::{Result, Secret};
+
+use crate::key::Key;
+pub use crate::launches::LaunchFilter;
+use crate::sqlite::Database;
+
+/// The database and its key. Clones share one connection.
+#[derive(Clone)]
+pub struct Store {
+    db: Database,
+    /// A key that is lost or wrong fails only what needs it.
+    key: Arc<Result<Key>>,
+}
+
+impl Store {
+    /// Opens the store in this folder. A new store takes the key in `key_file`, which is made if it is missing.
+    pub async fn open(dir: &Path, key_file: &Path) -> Result<Self> {
+        let db = Database::open(dir).await?;
+        let key_check = schema::prepare(&db, || Key::read_or_create(key_file)?.check()).await?;
+        Ok(Self { db, key: Arc::new(Key::read_matching(key_file, &key_check)) })
+    }
+
+    /// Makes all that has been written so far survive a power cut.
+    pub async fn flush(&self) -> Result<()> {
+        self.db.flush().await
+    }
+
+    /// Does the upkeep that keeps opening quick, if any is due. It may wait for the disk, so call it when no one is
+    /// waiting for this process, such as when a keeper ends.
+    pub async fn tidy(&self) -> Result<()> {
+        self.db.tidy().await
+    }
+
+    /// Encrypts a value for one place, such as `["secrets", scope, name]`. It decrypts for no other place.
+    fn encrypt(&self, place: &[&str], value: &[u8]) -> Result<Vec<u8>> {
+        self.key()?.encrypt(place, value)
+    }
+
+    fn decrypt(&self, place: &[&str], stored: &[u8]) -> Result<Secret> {
+        self.key()?.decrypt(place, stored)
+    }
+
+    fn key(&self) -> Result<&Key> {
+        self.key.as_ref().as_ref().map_err(Clone::clone)
+    }
+}

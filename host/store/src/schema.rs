@@ -1,0 +1,61 @@
+//! The tables, and the steps that bring an older store up to date.
+
+use prestage_model::{Error, Result};
+
+use crate::sql::{Row, params};
+use crate::sqlite::Database;
+
+/// The statements of each version, oldest first. A version that has been released never changes.
+const VERSIONS: &[&[&str]] = &[&[
+    "CREATE TABLE launches (
+        id TEXT PRIMARY KEY, scope TEXT NOT NULL, status TEXT NOT NULL, created BIGINT NOT NULL,
+        record TEXT NOT NULL, detail BYTEA NOT NULL)",
+    "CREATE INDEX launches_by_status ON launches (status, created)",
+    "CREATE INDEX launches_by_scope ON launches (scope, status, created)",
+    "CREATE TABLE launch_secrets (
+        launch TEXT NOT NULL REFERENCES launches ON DELETE CASCADE, place BIGINT NOT NULL,
+        name TEXT NOT NULL, value BYTEA NOT NULL, PRIMARY KEY (launch, place))",
+    "CREATE TABLE events (
+        launch TEXT NOT NULL REFERENCES launches ON DELETE CASCADE, seq BIGINT NOT NULL,
+        record TEXT NOT NULL, PRIMARY KEY (launch, seq))",
+    "CREATE TABLE leases (name TEXT PRIMARY KEY, holder TEXT NOT NULL, expires BIGINT NOT NULL)",
+]];
+
+const CREATE_ABOUT: &str = "CREATE TABLE IF NOT EXISTS about (version BIGINT NOT NULL, key_check BYTEA NOT NULL)";
+const READ_ABOUT: &str = "SELECT version, key_check FROM about";
+
+/// Brings the store to the newest version and returns its key check. An up-to-date store is only read.
+pub async fn prepare(db: &Database, new_key_check: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+    // A new store has no such table; any other failure comes up again below.
+    if let Ok(Some(about)) = db.find(READ_ABOUT, params![]).await
+        && version(&about)? == VERSIONS.len()
+    {
+        return Ok(about.bytes(1)?.into());
+    }
+    let transaction = db.begin().await?;
+    transaction.execute(CREATE_ABOUT, params![]).await?;
+    let (done, key_check) = match transaction.find(READ_ABOUT, params![]).await? {
+        Some(about) => (version(&about)?, about.bytes(1)?.to_vec()),
+        None => (0, new_key_check()?),
+    };
+    if done < VERSIONS.len() {
+        for statement in VERSIONS[done..].concat() {
+            transaction.execute(statement, params![]).await?;
+        }
+        transaction.execute("DELETE FROM about", params![]).await?;
+        transaction
+            .execute("INSERT INTO about VALUES ($1, $2)", params![VERSIONS.len() as u64, key_check.clone()])
+            .await?;
+        transaction.commit_durably().await?;
+    }
+    Ok(key_check)
+}
+
+fn version(about: &Row) -> Result<usize> {
+    let (found, known) = (about.integer(0)?, VERSIONS.len());
+    if found > known {
+        let message = format!("a newer Prestage wrote this store: it has version {found}, and this one reads {known}");
+        return Err(Error::new("store.newer", message).hint("upgrade Prestage, or set PRESTAGE_HOME to another folder"));
+    }
+    Ok(found)
+}
