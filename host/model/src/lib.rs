@@ -5,6 +5,7 @@
 
 mod error;
 mod event;
+pub mod handover;
 mod launch;
 mod scope;
 mod secret;
