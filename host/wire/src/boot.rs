@@ -1,0 +1,82 @@
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// The first frame on the input of the runner's program, when the host starts it to do something in a user namespace.
+/// It exits with 0, or else with the reason on its standard error.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Helper {
+    /// The ids of that namespace.
+    pub ids: IdMap,
+    /// What to do in it.
+    pub job: Job,
+}
+
+/// The host's ids that stand for 0 to 65535 in every sandbox and layer of one store.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct IdMap {
+    /// The host's user id for root inside.
+    pub first_uid: u32,
+    /// The host's group id for root inside.
+    pub first_gid: u32,
+}
+
+impl IdMap {
+    /// How many ids are mapped.
+    pub const COUNT: u32 = 65536;
+}
+
+/// Work that needs the id map. Paths are relative to the helper's working folder.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Job {
+    /// Starts a sandbox, which outlives the helper.
+    Boot(Boot),
+    /// Makes this folder from the tar archive that follows the frame.
+    Unpack(PathBuf),
+    /// Moves a folder.
+    Move(PathBuf, PathBuf),
+    /// Removes these folders, if they are there.
+    Remove(Vec<PathBuf>),
+}
+
+/// A sandbox to start.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Boot {
+    /// Its own folder, where its files and sockets go.
+    pub dir: PathBuf,
+    /// The folder that holds layers.
+    pub layers_dir: PathBuf,
+    /// The names of its layers there, lowest first.
+    pub layers: Vec<String>,
+    /// The control groups that limit it.
+    pub cgroups: Cgroups,
+    /// The limits that no control group covers.
+    pub rlimits: Rlimits,
+}
+
+impl Boot {
+    /// The socket in `dir` that the runner listens on.
+    pub const RUNNER_SOCKET: &str = "runner.sock";
+    /// The socket in `dir` on which init hands out a descriptor for its own process, and one for the network link.
+    pub const INIT_SOCKET: &str = "init.sock";
+    /// The folder in `dir` that holds the files that differ from the layers.
+    pub const CHANGES: &str = "upper";
+}
+
+/// Control groups to join, as absolute paths.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Cgroups {
+    /// One for each version 1 controller.
+    pub v1: Vec<PathBuf>,
+    /// The one in the unified hierarchy.
+    pub v2: Option<PathBuf>,
+}
+
+/// Limits on each process or user in a sandbox.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Rlimits {
+    /// Bytes of data for each process.
+    pub memory: Option<u64>,
+    /// Processes and threads for each user.
+    pub processes: Option<u64>,
+}
