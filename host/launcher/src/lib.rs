@@ -5,6 +5,9 @@
 mod home;
 mod launcher;
 mod operation;
+pub mod profiles;
+pub mod projects;
+pub mod secrets;
 
 pub use home::Home;
 pub use launcher::Launcher;

@@ -136,11 +136,14 @@ fn text(bytes: &[u8]) -> Result<String, &'static str> {
     str::from_utf8(bytes).map(str::to_owned).map_err(|_| "it is not UTF-8 text")
 }
 
+/// Whether a shell would take this as a variable's name.
+pub fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
 fn variable(name: &[u8], value: &[u8], total: &mut usize) -> Result<(String, String), &'static str> {
     let (name, value) = (text(name)?, text(value)?);
-    if !name.starts_with(|c: char| !c.is_ascii_digit())
-        || name.contains(|c: char| !c.is_ascii_alphanumeric() && c != '_')
-    {
+    if !is_variable_name(&name) {
         return Err("a name is made of letters, digits and `_`, and does not begin with a digit");
     }
     if name.len() + value.len() + 2 > MAX_ENTRY_BYTES {

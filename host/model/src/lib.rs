@@ -3,17 +3,27 @@
 //! A [`Launch`] takes a sandbox from nothing to ready, and its [`Event`]s are the one record of how that went.
 //! Every crate reports failure as an [`Error`], which names the cause and the way out.
 
+mod automation;
 mod error;
 mod event;
 pub mod handover;
 mod launch;
+mod name;
+mod profile;
+mod remote;
+mod resolution;
 mod scope;
 mod secret;
 mod setup;
 
+pub use automation::Automation;
 pub use error::{Context, Error, Result};
 pub use event::{Event, EventKind, Outcome};
 pub use launch::{Launch, LaunchId, Status, Work};
+pub use name::Name;
+pub use profile::{Choice, Profile, ProfileRef, ProfileSettings, Revision, StartedBy};
+pub use remote::{normalize_remote, remote_without_credentials};
+pub use resolution::{Holds, Level, Resolution, find_profile, resolve};
 pub use scope::Scope;
 pub use secret::Secret;
 pub use setup::{FailurePolicy, Limits, SecretRef, Setup};

@@ -3,10 +3,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{Error, Name, Result};
 
 const LEVELS: usize = 3;
-const MAX_NAME_LENGTH: usize = 100;
 
 /// An organization, a workspace in it, or a project in that: `acme`, `acme/web`, `acme/web/shop`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -34,12 +33,7 @@ impl FromStr for Scope {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let is_name = |name: &str| {
-            name.len() <= MAX_NAME_LENGTH
-                && name.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-        };
-        if text.split('/').count() <= LEVELS && text.split('/').all(is_name) {
+        if text.split('/').count() <= LEVELS && text.split('/').all(|level| level.parse::<Name>().is_ok()) {
             return Ok(Self(text.to_ascii_lowercase()));
         }
         Err(Error::new("scope.invalid", format!("{text:?} is not a scope"))

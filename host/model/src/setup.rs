@@ -1,6 +1,13 @@
+use std::fmt;
+use std::str::FromStr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+
+use crate::{Error, Name, Result};
+
+/// Variables that a script needs for what they usually mean.
+const RESERVED_VARIABLES: &[&str] = &["PS_ENV", "PS_PATH", "PATH", "HOME"];
 
 /// A setup script with its settings: what a profile keeps and a launch runs.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +43,52 @@ pub struct SecretRef {
     pub name: String,
     /// The environment variable in which the script finds it.
     pub variable: String,
+}
+
+impl SecretRef {
+    /// Refuses what cannot be a secret's name. It does not repeat the text, which may be a value typed by mistake.
+    pub fn check_name(name: &str) -> Result<()> {
+        let allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+        if (1..=Name::MAX_LENGTH).contains(&name.len()) && name.chars().all(allowed) {
+            return Ok(());
+        }
+        let rule = format!("a secret's name is up to {} letters, digits, `.`, `_` and `-`", Name::MAX_LENGTH);
+        Err(Error::new("secret.name", rule)
+            .hint("a value never goes on the command line: `prestage secret set NAME` asks for it, or reads stdin"))
+    }
+
+    /// Refuses a reference that no script could be given.
+    pub fn check(&self) -> Result<()> {
+        let Self { name, variable } = self;
+        Self::check_name(name)?;
+        let problem = if RESERVED_VARIABLES.contains(&variable.as_str()) {
+            "the script needs that variable as it is"
+        } else if !crate::handover::is_variable_name(variable) {
+            "a variable's name is letters, digits and `_`, with no digit first"
+        } else {
+            return Ok(());
+        };
+        Err(Error::new("secret.reference", format!("secret {name} cannot go in the variable that it names: {problem}"))
+            .hint(format!("give it another, as {name}:VARIABLE")))
+    }
+}
+
+/// Reads `NAME`, or `NAME:VARIABLE` to give the script another variable.
+impl FromStr for SecretRef {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (name, variable) = text.split_once(':').unwrap_or((text, text));
+        let reference = Self { name: name.into(), variable: variable.into() };
+        reference.check().map(|()| reference)
+    }
+}
+
+impl fmt::Display for SecretRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, variable } = self;
+        if name == variable { f.write_str(name) } else { write!(f, "{name}:{variable}") }
+    }
 }
 
 /// What a failing script, a timeout or an unresolved secret means for a launch.

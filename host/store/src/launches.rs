@@ -86,7 +86,7 @@ impl Store {
 
     /// Launches, newest first.
     pub async fn launches(&self, filter: LaunchFilter) -> Result<Vec<Launch>> {
-        let mut conditions = Conditions::default();
+        let mut conditions = Conditions::within_any("scope", filter.scope.as_ref());
         // Both indexes have the status ahead of the time, so naming every status lets them serve any filter.
         let statuses = if filter.statuses.is_empty() { EVERY_STATUS } else { &filter.statuses };
         let statuses = statuses.iter().map(|status| conditions.bind(status.as_str())).collect::<Vec<_>>().join(", ");
@@ -98,9 +98,6 @@ impl Store {
             status = "status || ''";
         }
         conditions.require(format!("{status} IN ({statuses})"));
-        if let Some(scope) = &filter.scope {
-            conditions.within("scope", scope);
-        }
         let limit = conditions.bind(filter.limit);
         let sql = format!("SELECT record FROM launches WHERE {} ORDER BY created DESC LIMIT {limit}", conditions.sql());
         self.db.query(&sql, conditions.params).await?.iter().map(|row| row.json(0)).collect()

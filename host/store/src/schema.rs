@@ -19,6 +19,25 @@ const VERSIONS: &[&[&str]] = &[&[
         launch TEXT NOT NULL REFERENCES launches ON DELETE CASCADE, seq BIGINT NOT NULL,
         record TEXT NOT NULL, PRIMARY KEY (launch, seq))",
     "CREATE TABLE leases (name TEXT PRIMARY KEY, holder TEXT NOT NULL, expires BIGINT NOT NULL)",
+    "CREATE TABLE scopes (name TEXT PRIMARY KEY)",
+    "CREATE TABLE repositories (
+        identity TEXT PRIMARY KEY, url TEXT NOT NULL, project TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE,
+        bound BIGINT NOT NULL)",
+    "CREATE INDEX repositories_by_project ON repositories (project)",
+    "CREATE TABLE profiles (
+        scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, name TEXT NOT NULL, revision BIGINT NOT NULL,
+        marked BIGINT NOT NULL, archived BIGINT NOT NULL, PRIMARY KEY (scope, name))",
+    "CREATE INDEX profiles_by_rank ON profiles (scope, archived, marked DESC)",
+    "CREATE UNIQUE INDEX one_mark_a_level ON profiles (scope) WHERE marked = 1",
+    "CREATE TABLE revisions (
+        scope TEXT NOT NULL, name TEXT NOT NULL, revision BIGINT NOT NULL, record TEXT NOT NULL,
+        PRIMARY KEY (scope, name, revision), FOREIGN KEY (scope, name) REFERENCES profiles ON DELETE CASCADE)",
+    "CREATE TABLE secrets (
+        scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, name TEXT NOT NULL, from_command BIGINT NOT NULL,
+        value BYTEA NOT NULL, updated BIGINT NOT NULL, PRIMARY KEY (scope, name))",
+    "CREATE TABLE automations (
+        scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, name TEXT NOT NULL, record TEXT NOT NULL,
+        PRIMARY KEY (scope, name))",
 ]];
 
 const CREATE_ABOUT: &str = "CREATE TABLE IF NOT EXISTS about (version BIGINT NOT NULL, key_check BYTEA NOT NULL)";

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use prestage_model::{Context, Error, Result};
+use prestage_model::{Context, Error, Result, Scope};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -93,6 +93,10 @@ impl Row {
         }
     }
 
+    pub fn time(&self, column: usize) -> Result<jiff::Timestamp> {
+        jiff::Timestamp::from_microsecond(self.integer(column)?).map_err(|_| unexpected(column))
+    }
+
     pub fn text(&self, column: usize) -> Result<&str> {
         match self.0.get(column) {
             Some(Value::Text(text)) => Ok(text),
@@ -129,6 +133,15 @@ pub struct Conditions {
 }
 
 impl Conditions {
+    /// [`Conditions::within`] a scope if there is one, and otherwise no condition.
+    pub fn within_any(column: &str, scope: Option<&Scope>) -> Self {
+        let mut conditions = Self::default();
+        if let Some(scope) = scope {
+            conditions.within(column, scope);
+        }
+        conditions
+    }
+
     /// Adds a parameter and returns its placeholder.
     pub fn bind(&mut self, value: impl Into<Value>) -> String {
         self.params.push(value.into());
@@ -140,7 +153,7 @@ impl Conditions {
     }
 
     /// Requires `column` to name this scope or one inside it.
-    pub fn within(&mut self, column: &str, scope: &prestage_model::Scope) {
+    pub fn within(&mut self, column: &str, scope: &Scope) {
         let itself = self.bind(scope.as_str());
         if scope.is_project() {
             return self.require(format!("{column} = {itself}"));

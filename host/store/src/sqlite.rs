@@ -63,6 +63,11 @@ impl Database {
         Ok(self.query(sql, params).await?.pop())
     }
 
+    /// Takes the connection for a run of statements that only read.
+    pub async fn reserve(&self) -> Transaction {
+        Transaction { connection: self.0.clone().lock_owned().await, open: false }
+    }
+
     /// Starts a transaction that writes. It has the connection to itself: until it ends, run statements only on it.
     pub async fn begin(&self) -> Result<Transaction> {
         let transaction = Transaction { connection: self.0.clone().lock_owned().await, open: true };

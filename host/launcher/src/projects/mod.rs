@@ -1,0 +1,3 @@
+//! Projects: which scope a repository launches in.
+
+mod identify;

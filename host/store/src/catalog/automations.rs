@@ -1,0 +1,36 @@
+use prestage_model::{Automation, Name, Result, Scope};
+
+use super::{Catalog, Edit};
+use crate::sql::{Conditions, Value, params};
+
+impl Catalog {
+    /// The automation of this name at exactly this scope.
+    pub async fn automation(&self, scope: &Scope, name: &Name) -> Result<Option<Automation>> {
+        let sql = "SELECT record FROM automations WHERE scope = $1 AND name = $2";
+        self.db.find(sql, params![scope.as_str(), name.as_str()]).await?.map(|row| row.json(0)).transpose()
+    }
+
+    /// Every automation, or those within a scope, by scope and name.
+    pub async fn automations(&self, within: Option<&Scope>) -> Result<Vec<Automation>> {
+        let conditions = Conditions::within_any("scope", within);
+        let sql = format!("SELECT record FROM automations WHERE {} ORDER BY scope, name", conditions.sql());
+        self.db.query(&sql, conditions.params).await?.iter().map(|row| row.json(0)).collect()
+    }
+}
+
+impl Edit {
+    /// Stores an automation, in place of any of that name in its project.
+    pub async fn set_automation(&self, automation: &Automation) -> Result<()> {
+        let Automation { scope, name, .. } = automation;
+        self.keep_scope(scope).await?;
+        let sql = "INSERT INTO automations (scope, name, record) VALUES ($1, $2, $3)
+            ON CONFLICT (scope, name) DO UPDATE SET record = excluded.record";
+        self.db.execute(sql, params![scope.as_str(), name.as_str(), Value::json(automation)?]).await.map(drop)
+    }
+
+    /// Forgets an automation. False if there was none.
+    pub async fn remove_automation(&self, scope: &Scope, name: &Name) -> Result<bool> {
+        let sql = "DELETE FROM automations WHERE scope = $1 AND name = $2";
+        Ok(self.db.execute(sql, params![scope.as_str(), name.as_str()]).await? == 1)
+    }
+}

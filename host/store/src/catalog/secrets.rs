@@ -1,0 +1,87 @@
+use jiff::Timestamp;
+use prestage_model::{Result, Scope, Secret};
+use serde::{Deserialize, Serialize};
+
+use super::{Catalog, Edit};
+use crate::sql::{Conditions, Value, params};
+
+/// Where a secret's value comes from. Both kinds are kept encrypted, so that whoever can write to the database but has
+/// no key cannot make the host run a command.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum SecretSource {
+    /// The value itself.
+    Value(Secret),
+    /// A shell command on the host that prints it.
+    Command(Secret),
+}
+
+/// All that may be shown of a secret.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SecretEntry {
+    /// Its name.
+    pub name: String,
+    /// Where it is kept.
+    pub scope: Scope,
+    /// Whether a host command gives its value.
+    pub from_command: bool,
+    /// When it was last set.
+    pub updated: Timestamp,
+}
+
+impl Catalog {
+    /// The secret of this name at exactly this scope.
+    pub async fn secret(&self, scope: &Scope, name: &str) -> Result<Option<SecretSource>> {
+        let sql = "SELECT from_command, value FROM secrets WHERE scope = $1 AND name = $2";
+        let Some(row) = self.db.find(sql, params![scope.as_str(), name]).await? else { return Ok(None) };
+        let from_command = row.integer::<u8>(0)? == 1;
+        let content = self.store.decrypt(&place(scope, name, from_command), row.bytes(1)?)?;
+        Ok(Some(if from_command { SecretSource::Command(content) } else { SecretSource::Value(content) }))
+    }
+
+    /// The secrets at exactly this scope, by name.
+    pub async fn secrets_at(&self, scope: &Scope) -> Result<Vec<SecretEntry>> {
+        self.select_secrets("scope = $1", params![scope.as_str()]).await
+    }
+
+    /// Every secret, or those within a scope, by scope and name.
+    pub async fn secrets(&self, within: Option<&Scope>) -> Result<Vec<SecretEntry>> {
+        let conditions = Conditions::within_any("scope", within);
+        self.select_secrets(&conditions.sql(), conditions.params).await
+    }
+
+    async fn select_secrets(&self, conditions: &str, params: Vec<Value>) -> Result<Vec<SecretEntry>> {
+        let sql =
+            format!("SELECT name, scope, from_command, updated FROM secrets WHERE {conditions} ORDER BY scope, name");
+        let rows = self.db.query(&sql, params).await?;
+        rows.iter()
+            .map(|row| {
+                let from_command = row.integer::<u8>(2)? == 1;
+                Ok(SecretEntry { name: row.parse(0)?, scope: row.parse(1)?, from_command, updated: row.time(3)? })
+            })
+            .collect()
+    }
+}
+
+impl Edit {
+    /// Stores a secret, in place of any of that name at that scope.
+    pub async fn set_secret(&self, scope: &Scope, name: &str, source: &SecretSource) -> Result<()> {
+        let (SecretSource::Value(content) | SecretSource::Command(content)) = source;
+        let from_command = matches!(source, SecretSource::Command(_));
+        let value = self.store.encrypt(&place(scope, name, from_command), content.expose())?;
+        self.keep_scope(scope).await?;
+        let sql = "INSERT INTO secrets (scope, name, from_command, value, updated) VALUES ($1, $2, $3, $4, $5)
+            ON CONFLICT (scope, name) DO UPDATE
+            SET from_command = excluded.from_command, value = excluded.value, updated = excluded.updated";
+        self.db.execute(sql, params![scope.as_str(), name, from_command, value, Timestamp::now()]).await.map(drop)
+    }
+
+    /// Forgets a secret. False if there was none.
+    pub async fn remove_secret(&self, scope: &Scope, name: &str) -> Result<bool> {
+        let sql = "DELETE FROM secrets WHERE scope = $1 AND name = $2";
+        Ok(self.db.execute(sql, params![scope.as_str(), name]).await? == 1)
+    }
+}
+
+fn place<'a>(scope: &'a Scope, name: &'a str, from_command: bool) -> [&'a str; 3] {
+    [if from_command { "secret command" } else { "secret" }, scope.as_str(), name]
+}
