@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::{Diagnosis, Error, LeakVerdict, Severity};
 
 /// One entry of a launch's timeline. Text in it is already masked, and it holds no variable's value.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -62,6 +62,50 @@ pub enum EventKind {
         duration_ms: u64,
         /// False for the step in which the script failed.
         ok: bool,
+    },
+    /// A parser saw how far something has come.
+    Progress {
+        /// The parser.
+        plugin: String,
+        /// What is under way.
+        label: String,
+        /// How much of it is done.
+        done: u64,
+        /// How much there is, if that is known.
+        total: Option<u64>,
+    },
+    /// A parser saw a remark.
+    Annotation {
+        /// The parser.
+        plugin: String,
+        /// How much it matters.
+        level: Severity,
+        /// The text.
+        message: String,
+        /// The file that it is about.
+        file: Option<String>,
+        /// The line in that file, from 1.
+        line: Option<u32>,
+    },
+    /// A parser explained a failure.
+    Diagnosis(Diagnosis),
+    /// A leak policy found a credential of this kind in the output for the first time.
+    CredentialFound {
+        /// The policy that found it.
+        plugin: String,
+        /// Its kind, such as `github-token`.
+        credential: String,
+        /// The strictest verdict on it.
+        verdict: LeakVerdict,
+        /// The policy that gave that verdict.
+        judged_by: String,
+    },
+    /// A plugin broke a limit or crashed.
+    PluginFailed {
+        /// Its name.
+        plugin: String,
+        /// What it did, and what that cost.
+        error: Error,
     },
     /// The setup script ended.
     SetupFinished {

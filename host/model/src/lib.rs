@@ -6,6 +6,7 @@
 mod automation;
 mod error;
 mod event;
+mod finding;
 pub mod handover;
 mod launch;
 mod name;
@@ -19,6 +20,7 @@ mod setup;
 pub use automation::Automation;
 pub use error::{Context, Error, Result};
 pub use event::{Event, EventKind, Outcome};
+pub use finding::{Diagnosis, LeakVerdict, Severity};
 pub use launch::{Launch, LaunchId, Status, Work};
 pub use name::Name;
 pub use profile::{Choice, Profile, ProfileRef, ProfileSettings, Revision, StartedBy};

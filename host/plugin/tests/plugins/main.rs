@@ -1,0 +1,4 @@
+//! Real components through the library's interface.
+
+mod output;
+mod support;
