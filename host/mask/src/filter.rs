@@ -12,15 +12,20 @@ use crate::noise::{self, ESCAPE, Noise};
 const MAX_RUN: usize = 20;
 /// Each sample loads this many bytes.
 pub(crate) const LOAD: usize = 8;
+/// Odd multipliers, whose products' high bits serve as hashes.
+const MIXERS: [u64; 2] = [0x9e37_79b9_7f4a_7c15, 0xc2b2_ae3d_27d4_eb4f];
 
 #[derive(Default)]
 pub(crate) struct Filter {
     /// Keeps a gram's bytes of a little-endian load.
     gram_mask: u64,
+    run: usize,
     stride: usize,
     /// How far before a hit a form that has noise in it may begin.
     pub reach: usize,
     grams: Bits,
+    /// The first `run` bytes of each form, which clear a gram that ordinary text has too, such as `https://`.
+    heads: Bits,
     /// Neighbouring bytes near a form's start, between which a colour code would hide it from the grams.
     pairs: Bits,
 }
@@ -33,9 +38,11 @@ impl Filter {
         let width = (run / 2 + 1).clamp(4, LOAD).min(run);
         let mut filter = Self {
             gram_mask: u64::MAX >> (64 - 8 * width),
+            run,
             stride: run - width + 1,
             reach: 2 * run + noise::MAX_BREAK,
             grams: Bits::new((forms.len() * run * 64).clamp(1 << 12, 1 << 22)),
+            heads: Bits::new(1 << 16),
             pairs: Bits::new(1 << 16),
         };
         for form in forms {
@@ -45,6 +52,7 @@ impl Filter {
                 load[..width].copy_from_slice(gram);
                 filter.hashes(load).into_iter().for_each(|hash| filter.grams.set(hash));
             }
+            filter.heads.set(head_hash(&head[..run]));
             head.windows(2).for_each(|bytes| filter.pairs.set(pair(bytes[0], bytes[1])));
         }
         filter
@@ -52,7 +60,7 @@ impl Filter {
 
     fn hashes(&self, load: [u8; LOAD]) -> [usize; 2] {
         let gram = u64::from_le_bytes(load) & self.gram_mask;
-        [0x9e37_79b9_7f4a_7c15_u64, 0xc2b2_ae3d_27d4_eb4f].map(|odd| (gram.wrapping_mul(odd) >> 42) as usize)
+        MIXERS.map(|odd| (gram.wrapping_mul(odd) >> 42) as usize)
     }
 
     /// The first sampled position in `from..to` that may be inside a form, with the earliest start of that form.
@@ -61,14 +69,29 @@ impl Filter {
         let mut at = from;
         while at < to {
             let [first, second] = self.hashes(*text[at..].first_chunk()?);
-            if self.grams.get(first) && self.grams.get(second) {
-                let far = at.saturating_sub(self.reach);
-                let is_broken = text[far..at].contains(&b'\n');
-                return Some((at, if is_broken { far } else { at.saturating_sub(self.stride - 1) }));
+            if self.grams.get(first)
+                && self.grams.get(second)
+                && let Some(start) = self.start_around(text, at)
+            {
+                return Some((at, start));
             }
             at += self.stride;
         }
         None
+    }
+
+    #[cold]
+    fn start_around(&self, text: &[u8], at: usize) -> Option<usize> {
+        let far = at.saturating_sub(self.reach);
+        let ends_encoded_line =
+            |end: usize| text[..far + end].iter().rev().take(noise::WRAP_COLUMN).all(|&byte| noise::is_base64(byte));
+        if text
+            .get(far..at + self.run)
+            .is_none_or(|near| memchr::memchr2_iter(b'\r', b'\n', near).any(ends_encoded_line))
+        {
+            return Some(far);
+        }
+        (at.saturating_sub(self.stride - 1)..=at).find(|&start| self.heads.get(head_hash(&text[start..][..self.run])))
     }
 
     /// The first colour code in `from..to` that may stand near the start of a form.
@@ -86,6 +109,14 @@ impl Filter {
             }
         }
     }
+}
+
+fn head_hash(head: &[u8]) -> usize {
+    let word = match (head.first_chunk(), head.last_chunk()) {
+        (Some(&first), Some(&last)) => u64::from_le_bytes(first).wrapping_mul(MIXERS[1]) ^ u64::from_le_bytes(last),
+        _ => head.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    };
+    (word.wrapping_mul(MIXERS[0]) >> 48) as usize
 }
 
 fn pair(first: u8, second: u8) -> usize {

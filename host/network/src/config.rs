@@ -1,0 +1,54 @@
+//! What a sandbox's network takes from the host's.
+
+use std::path::PathBuf;
+
+use prestage_wire::net;
+
+use crate::proxy::Proxies;
+
+/// The host's resolver and proxy settings.
+#[derive(Clone)]
+pub struct Config {
+    resolv_conf: PathBuf,
+    pub(crate) proxies: Proxies,
+}
+
+impl Config {
+    /// Uses `/etc/resolv.conf` and this process's proxy variables.
+    pub fn from_host() -> Self {
+        Self::new("/etc/resolv.conf", |name| std::env::var(name).ok())
+    }
+
+    /// Uses another resolver file, and the proxy settings that `variable` gives by name.
+    pub fn new(resolv_conf: impl Into<PathBuf>, variable: impl Fn(&str) -> Option<String>) -> Self {
+        Self { resolv_conf: resolv_conf.into(), proxies: Proxies::new(variable) }
+    }
+
+    /// The host's proxy variables as the sandbox should have them.
+    pub fn sandbox_env(&self) -> Vec<(String, String)> {
+        self.proxies.variables.clone()
+    }
+
+    /// The sandbox's `/etc/resolv.conf`: our relay, with the host's search domains and options.
+    pub fn resolv_conf(&self) -> String {
+        let kept = self.directives().into_iter().filter(|(key, _)| ["search", "domain", "options"].contains(&&**key));
+        kept.fold(format!("nameserver {}\n", net::DNS), |file, (key, value)| format!("{file}{key} {value}\n"))
+    }
+
+    /// The host's resolvers as they are now, since a laptop changes networks while its sandboxes live.
+    pub(crate) fn resolvers(&self) -> Vec<String> {
+        let named = self.directives().into_iter().filter(|(key, _)| key == "nameserver");
+        let named: Vec<String> = named.filter_map(|(_, value)| Some(value.split(' ').next()?.to_owned())).collect();
+        // As resolv.conf(5) has it, a missing or empty file means this machine.
+        if named.is_empty() { vec!["127.0.0.1".to_owned()] } else { named }
+    }
+
+    fn directives(&self) -> Vec<(String, String)> {
+        let file = std::fs::read(&self.resolv_conf).unwrap_or_default();
+        let directive = |line: &str| {
+            let mut words = line.split(['#', ';']).next()?.split_whitespace();
+            Some((words.next()?.to_owned(), words.collect::<Vec<_>>().join(" ")))
+        };
+        String::from_utf8_lossy(&file).trim_start_matches('\u{feff}').lines().filter_map(directive).collect()
+    }
+}

@@ -1,0 +1,167 @@
+//! Three network namespaces: a sandbox, its host, and a world beyond the host.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream, UdpSocket};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::process::{Command, Stdio};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use prestage_network::Config;
+use prestage_wire::net;
+use rustix::thread::{LinkNameSpaceType, UnshareFlags, move_into_link_name_space, unshare_unsafe};
+use tempfile::NamedTempFile;
+use tokio::sync::oneshot;
+
+/// A server in the world.
+pub const SERVER: &str = "192.0.2.2:7000";
+pub const PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Namespace(File);
+
+impl Namespace {
+    fn new() -> Self {
+        let make = || {
+            // SAFETY: only the network namespace of this short-lived thread changes.
+            unsafe { unshare_unsafe(UnshareFlags::NEWNET) }.expect("these tests need root; scripts/test arranges it");
+            File::open("/proc/thread-self/ns/net").unwrap()
+        };
+        let namespace = Self(thread::spawn(make).join().unwrap());
+        namespace.ip("link set lo up");
+        namespace
+    }
+
+    /// Sockets, threads and processes made in `work` belong to this namespace for good.
+    pub fn enter<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        let inside = || {
+            move_into_link_name_space(self.0.as_fd(), Some(LinkNameSpaceType::Network)).unwrap();
+            work()
+        };
+        thread::scope(|scope| scope.spawn(inside).join().unwrap())
+    }
+
+    pub fn ip(&self, commands: &str) {
+        let mut ip = self.enter(|| Command::new("ip").args(["-batch", "-"]).stdin(Stdio::piped()).spawn().unwrap());
+        writeln!(ip.stdin.take().unwrap(), "{}", commands.replace("; ", "\n")).unwrap();
+        assert!(ip.wait().unwrap().success(), "{commands}");
+    }
+
+    pub fn listen(&self, address: &str) -> TcpListener {
+        self.enter(|| TcpListener::bind(address).unwrap())
+    }
+
+    pub fn connect(&self, address: &str) -> std::io::Result<TcpStream> {
+        let stream = self.enter(|| TcpStream::connect_timeout(&address.parse().unwrap(), PATIENCE))?;
+        stream.set_read_timeout(Some(PATIENCE))?;
+        Ok(stream)
+    }
+
+    pub fn bind(&self, address: &str) -> UdpSocket {
+        let socket = self.enter(|| UdpSocket::bind(address).unwrap());
+        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        socket
+    }
+
+    pub fn send(&self, address: &str, datagram: &[u8]) -> UdpSocket {
+        let socket = self.bind("0.0.0.0:0");
+        socket.connect(address.parse::<SocketAddr>().unwrap()).unwrap();
+        socket.send(datagram).unwrap();
+        socket
+    }
+
+    /// How many sockets of a protocol some process holds.
+    pub fn open_sockets(&self, protocol: &str) -> usize {
+        let table = self.enter(|| fs::read_to_string(format!("/proc/thread-self/net/{protocol}")).unwrap());
+        table.lines().skip(1).filter(|row| row.split_whitespace().nth(9) != Some("0")).count()
+    }
+}
+
+pub struct Lab {
+    pub world: Namespace,
+    pub host: Namespace,
+    pub sandbox: Namespace,
+    pub resolv_conf: NamedTempFile,
+    pub tun: OwnedFd,
+    keeper: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+impl Lab {
+    pub fn new() -> Self {
+        let [world, host, sandbox] = [(); 3].map(|()| Namespace::new());
+        let peer = format!("/proc/{}/fd/{}", std::process::id(), world.0.as_raw_fd());
+        host.ip(&format!("link add up0 type veth peer name down0 netns {peer}"));
+        world.ip("addr add 192.0.2.2/24 dev down0; link set down0 up");
+        host.ip("addr add 192.0.2.1/24 dev up0; link set up0 up; route add default via 192.0.2.2");
+        let tun = sandbox.enter(open_tun);
+        let (address, mtu) = (net::ADDRESS, net::MTU);
+        sandbox.ip(&format!("addr add {address}/24 dev tun0; link set tun0 mtu {mtu} up; route add default dev tun0"));
+        let mut lab = Self { world, host, sandbox, resolv_conf: NamedTempFile::new().unwrap(), tun, keeper: None };
+        lab.start_keeper(lab.config(&[]));
+        lab
+    }
+
+    pub fn config(&self, variables: &[(&str, &str)]) -> Config {
+        let variable = |name: &str| variables.iter().find(|pair| pair.0 == name).map(|pair| pair.1.to_owned());
+        self.host.enter(|| Config::new(self.resolv_conf.path(), variable))
+    }
+
+    /// Serves the link, in place of whatever did.
+    pub fn start_keeper(&mut self, config: Config) {
+        self.stop_keeper();
+        let (tun, (stop, stopped)) = (self.tun.try_clone().unwrap(), oneshot::channel());
+        let serve = async {
+            tokio::select! {
+                result = prestage_network::serve(tun, config) => result.unwrap(),
+                _ = stopped => {}
+            }
+        };
+        let run = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(serve);
+        self.keeper = Some((stop, self.host.enter(|| thread::spawn(run))));
+    }
+
+    pub fn stop_keeper(&mut self) {
+        if let Some((stop, thread)) = self.keeper.take() {
+            drop(stop);
+            thread.join().unwrap();
+        }
+    }
+
+    /// The sandbox's end and the server's end of a new connection.
+    pub fn pair(&self, listener: &TcpListener) -> (TcpStream, TcpStream) {
+        let client = self.sandbox.connect(&listener.local_addr().unwrap().to_string()).unwrap();
+        let (server, _) = listener.accept().unwrap();
+        server.set_read_timeout(Some(PATIENCE)).unwrap();
+        (client, server)
+    }
+}
+
+fn open_tun() -> OwnedFd {
+    let tun = File::options().read(true).write(true).open("/dev/net/tun").unwrap();
+    // SAFETY: all zeroes is a valid `ifreq`, whose empty name asks for tun0, and it outlives the call.
+    let status = unsafe {
+        let mut request: libc::ifreq = std::mem::zeroed();
+        request.ifr_ifru.ifru_flags = (libc::IFF_TUN | libc::IFF_NO_PI) as libc::c_short;
+        libc::ioctl(tun.as_raw_fd(), libc::TUNSETIFF, &raw mut request)
+    };
+    assert_eq!(status, 0);
+    tun.into()
+}
+
+pub fn read_all(mut stream: &TcpStream) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    stream.read_to_end(&mut bytes).map(|_| bytes)
+}
+
+pub fn receive(socket: &UdpSocket) -> std::io::Result<Vec<u8>> {
+    let mut buffer = vec![0; 65536];
+    socket.recv(&mut buffer).map(|count| buffer[..count].to_vec())
+}
+
+pub fn eventually(condition: impl Fn() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !condition() {
+        assert!(Instant::now() < deadline, "it never happened");
+        thread::sleep(Duration::from_millis(10));
+    }
+}

@@ -1,0 +1,8 @@
+//! The stack between real kernels' sockets. Every address here exists only in namespaces that the tests make.
+
+mod dns;
+mod guard;
+mod lab;
+mod settings;
+mod tcp;
+mod udp;
