@@ -1,3 +1,34 @@
 //! The static program inside each sandbox.
+//!
+//! Started by the host it builds a sandbox ([`boot`]), whose init forks the runner proper ([`serve`]). Neither ever
+//! calls `exec`, so their memory stays in the host's user namespace, closed even to the sandbox's root. Under other
+//! names it stands in for programs that an image may lack ([`tools`]).
 
-fn main() {}
+mod accounts;
+mod boot;
+mod os;
+mod serve;
+mod tools;
+mod unpack;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let mut args = std::env::args_os();
+    let called = PathBuf::from(args.next().unwrap_or_default());
+    let result = match called.file_name().and_then(|name| name.to_str()) {
+        Some("sudo") => tools::sudo::run(args.collect()),
+        // One copy of this program is setuid, and its caller chooses the name.
+        _ if rustix::process::geteuid() != rustix::process::getuid() => Err(std::io::Error::other("call me as sudo")),
+        Some("git") => tools::git::run(called.is_absolute().then_some(&called), args.collect()),
+        _ => boot::run(),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Process 1 of a sandbox. It reaps, holds what must outlive a runner or a keeper, and starts the runner.
+
+use std::fs::File;
+use std::io::{self, IoSlice, Read};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, FromRawFd, OwnedFd};
+use std::os::unix::net::UnixListener;
+use std::time::{Duration, Instant};
+
+use prestage_wire::inside::HOSTNAME;
+use prestage_wire::{Boot, Rlimits};
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
+use rustix::process::{self, DumpableBehavior, Pid, PidfdFlags, Resource, Rlimit, WaitOptions};
+
+use super::{link, mounts, seccomp};
+use crate::os::{Doing, become_user, check, if_present, path_of, readable};
+use crate::serve::{self, Inheritance};
+
+/// Keeps a runner that cannot start from taking a whole core.
+const RESTART_PAUSE: Duration = Duration::from_millis(100);
+
+pub struct Init {
+    keepers: UnixListener,
+    tun: OwnedFd,
+    inheritance: Inheritance,
+}
+
+impl Init {
+    pub fn set_up(boot: &Boot) -> io::Result<Self> {
+        process::setsid()?;
+        // Until the change of user, this process can enter the caller's private folders.
+        let dir = File::open(&boot.dir).doing("open the sandbox's folder")?;
+        let listen = |name: &str| {
+            let path = path_of(&dir).join(name);
+            if_present(std::fs::remove_file(&path))?;
+            UnixListener::bind(path).doing(format_args!("listen on {name}"))
+        };
+        let (keepers, listener) = (listen(Boot::INIT_SOCKET)?, listen(Boot::RUNNER_SOCKET)?);
+        let tun = link::open()?;
+        std::env::set_current_dir(&boot.layers_dir)?;
+        become_user(0, 0, &[]).doing("become the sandbox's root")?;
+        process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+
+        let changes = mounts::enter_root(&dir, &boot.layers)?;
+        link::bring_up(&tun)?;
+        rustix::system::sethostname(HOSTNAME.as_bytes())?;
+        limit(&boot.rlimits).doing("set resource limits")?;
+        seccomp::apply()?;
+        let inheritance = Inheritance::new(listener, changes)?;
+
+        let null = File::options().read(true).write(true).open("/dev/null")?;
+        rustix::stdio::dup2_stdin(&null)?;
+        rustix::stdio::dup2_stdout(&null)?;
+        rustix::stdio::dup2_stderr(&null)?;
+        Ok(Self { keepers, tun, inheritance })
+    }
+
+    pub fn run(self) -> io::Result<()> {
+        rustix::thread::set_name(c"prestage-init")?;
+        let mut child_ended = watch_children()?;
+        let own_process = process::pidfd_open(process::getpid(), PidfdFlags::empty())?;
+        let mut runner = None;
+        let mut next_start = Instant::now();
+        loop {
+            if runner.is_none() && Instant::now() >= next_start {
+                next_start = Instant::now() + RESTART_PAUSE;
+                // SAFETY: init has one thread.
+                match check(unsafe { libc::fork() }) {
+                    Ok(0) => {
+                        drop((self.keepers, self.tun, child_ended, own_process));
+                        block_only(&[]);
+                        return serve::run(self.inheritance);
+                    }
+                    started => runner = started.ok().and_then(Pid::from_raw),
+                }
+            }
+            let ready = readable(&[child_ended.as_fd(), self.keepers.as_fd()], runner.is_none().then_some(RESTART_PAUSE))?;
+            if ready[0] {
+                let _ = child_ended.read(&mut [0; size_of::<libc::signalfd_siginfo>()]);
+                while let Ok(Some((ended, _))) = process::wait(WaitOptions::NOHANG) {
+                    runner = runner.filter(|runner| *runner != ended);
+                }
+            }
+            if ready[1] {
+                // A keeper that left without its answer will ask again.
+                let _ = self.answer_keeper(&own_process);
+            }
+        }
+    }
+
+    fn answer_keeper(&self, own_process: &OwnedFd) -> io::Result<usize> {
+        let (keeper, _) = self.keepers.accept()?;
+        let fds = [own_process.as_fd(), self.tun.as_fd()];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        control.push(SendAncillaryMessage::ScmRights(&fds));
+        Ok(rustix::net::sendmsg(keeper, &[IoSlice::new(&[0])], &mut control, SendFlags::NOSIGNAL)?)
+    }
+}
+
+fn limit(rlimits: &Rlimits) -> io::Result<()> {
+    // A core file would hand a service's memory, secrets included, to whoever can signal it.
+    let wanted = [(Resource::Core, Some(0)), (Resource::Data, rlimits.memory), (Resource::Nproc, rlimits.processes)];
+    for (resource, most) in wanted {
+        let Some(most) = most else { continue };
+        let most = Some(most.min(process::getrlimit(resource).maximum.unwrap_or(u64::MAX)));
+        process::setrlimit(resource, Rlimit { current: most, maximum: most })?;
+    }
+    // Builds open many files; but some programs close every possible descriptor, one by one.
+    let maximum = process::getrlimit(Resource::Nofile).maximum;
+    Ok(process::setrlimit(Resource::Nofile, Rlimit { current: maximum.map(|most| most.min(65536)), maximum })?)
+}
+
+fn watch_children() -> io::Result<File> {
+    let signals = block_only(&[libc::SIGCHLD]);
+    // SAFETY: `signals` is initialized, and the descriptor that comes back is new.
+    unsafe { Ok(File::from_raw_fd(check(libc::signalfd(-1, &signals, libc::SFD_CLOEXEC))?)) }
+}
+
+fn block_only(signals: &[i32]) -> libc::sigset_t {
+    let mut set = MaybeUninit::uninit();
+    // SAFETY: `sigemptyset` initializes the set before anything reads it.
+    unsafe {
+        libc::sigemptyset(set.as_mut_ptr());
+        for signal in signals {
+            libc::sigaddset(set.as_mut_ptr(), *signal);
+        }
+        libc::sigprocmask(libc::SIG_SETMASK, set.as_ptr(), std::ptr::null_mut());
+        set.assume_init()
+    }
+}

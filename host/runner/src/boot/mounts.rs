@@ -1,0 +1,83 @@
+//! The sandbox's view of the file system.
+
+use std::ffi::CString;
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use prestage_wire::Boot;
+use rustix::fs::CWD;
+use rustix::mount::{MountFlags, MountPropagationFlags, OpenTreeFlags, UnmountFlags};
+
+use crate::os::{Doing, if_present, path_of};
+
+const DEVICES: [&str; 6] = ["null", "zero", "full", "random", "urandom", "tty"];
+const DEVICE_LINKS: [(&str, &str); 5] = [
+    ("fd", "/proc/self/fd"),
+    ("stdin", "/proc/self/fd/0"),
+    ("stdout", "/proc/self/fd/1"),
+    ("stderr", "/proc/self/fd/2"),
+    ("ptmx", "pts/ptmx"),
+];
+
+/// Stacks the layers in the working folder under `dir`'s changes, and makes that the root.
+/// Returns the changes as a mount of their own, out of which `..` does not lead.
+pub fn enter_root(dir: &File, layers: &[String]) -> io::Result<OwnedFd> {
+    rustix::mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
+    let [upper, work, root] = [Boot::CHANGES, "work", "root"].map(|name| path_of(dir).join(name));
+    // A volatile overlay leaves a marker in its work folder and refuses to mount over it. We sync at every stop.
+    if_present(fs::remove_dir_all(&work)).doing("clear the overlay's work folder")?;
+    for folder in [&upper, &work, &root] {
+        fs::create_dir_all(folder).doing("make the sandbox's folders")?;
+    }
+    let changes = clone_mount(&upper)?;
+    let lower = layers.iter().rev().map(String::as_str).collect::<Vec<_>>().join(":");
+    let options = format!("lowerdir={lower},upperdir={},workdir={},userxattr,volatile", upper.display(), work.display());
+    mount("overlay", &root, MountFlags::NODEV, &options)?;
+
+    // The old root stays, on top of the new one, until the end: a fresh proc or sysfs needs the host's in sight.
+    let devices = DEVICES.iter().map(|name| clone_mount(&Path::new("/dev").join(name))).collect::<io::Result<Vec<_>>>()?;
+    let old_root = File::open("/")?;
+    std::env::set_current_dir(&root)?;
+    rustix::process::pivot_root(".", ".").doing("change the root")?;
+    mount_kernel_file_systems(devices)?;
+    rustix::process::fchdir(&old_root)?;
+    rustix::mount::unmount(".", UnmountFlags::DETACH).doing("detach the host's files")?;
+    std::env::set_current_dir("/")?;
+    Ok(changes)
+}
+
+/// Runs inside the new root, so a link that a sandbox left in place of a mount point leads nowhere on the host.
+fn mount_kernel_file_systems(devices: Vec<OwnedFd>) -> io::Result<()> {
+    let inert = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
+    mount("proc", "/proc", inert, "")?;
+    mount("sysfs", "/sys", inert | MountFlags::RDONLY, "")?;
+    mount("tmpfs", "/run", MountFlags::NOSUID | MountFlags::NODEV, "mode=755")?;
+    mount("tmpfs", "/dev", MountFlags::NOSUID, "mode=755")?;
+    for folder in ["/dev/pts", "/dev/shm", "/run/lock"] {
+        fs::create_dir(folder)?;
+    }
+    for shared in ["/dev/shm", "/run/lock"] {
+        rustix::fs::chmod(shared, rustix::fs::Mode::from_raw_mode(0o1777))?;
+    }
+    mount("devpts", "/dev/pts", MountFlags::NOSUID | MountFlags::NOEXEC, "newinstance,ptmxmode=0666,mode=0620,gid=5")?;
+    for (name, device) in DEVICES.iter().zip(devices) {
+        let path = format!("/dev/{name}");
+        File::create(&path)?;
+        rustix::mount::move_mount(device, "", CWD, &path, rustix::mount::MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)
+            .doing(format_args!("mount {path}"))?;
+    }
+    DEVICE_LINKS.iter().try_for_each(|(name, target)| symlink(target, format!("/dev/{name}")))
+}
+
+fn clone_mount(path: &Path) -> io::Result<OwnedFd> {
+    rustix::mount::open_tree(CWD, path, OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC)
+        .doing(format_args!("bind {}", path.display()))
+}
+
+fn mount(kind: &str, at: impl AsRef<Path>, flags: MountFlags, options: &str) -> io::Result<()> {
+    rustix::mount::mount(kind, at.as_ref(), kind, flags, CString::new(options)?.as_c_str())
+        .doing(format_args!("mount {kind}"))
+}

@@ -1,0 +1,86 @@
+//! The sandbox's processes, as `/proc` shows them.
+
+use std::collections::HashSet;
+use std::io;
+use std::time::{Duration, Instant};
+
+use prestage_wire::Process;
+use rustix::process::{Pid, Signal};
+
+const POLL: Duration = Duration::from_millis(5);
+
+/// How long to wait for a killed process that is stuck in the kernel.
+const KILL_WAIT: Duration = Duration::from_secs(5);
+
+/// `/proc/PID/stat`.
+pub struct Stat {
+    name: String,
+    after_name: Vec<String>,
+}
+
+impl Stat {
+    /// `None` if the process is gone.
+    pub fn of(pid: i32) -> Option<Self> {
+        let bytes = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+        let text = String::from_utf8_lossy(&bytes);
+        let (name, rest) = text.split_once('(')?.1.rsplit_once(')')?;
+        Some(Self { name: name.into(), after_name: rest.split_whitespace().map(Into::into).collect() })
+    }
+
+    /// A field by its number in proc_pid_stat(5).
+    pub fn field<T: std::str::FromStr>(&self, number: usize) -> Option<T> {
+        self.after_name.get(number - 3)?.parse().ok()
+    }
+}
+
+/// Every live process but init and the runner, oldest first.
+pub fn list() -> io::Result<Vec<Process>> {
+    let own = std::process::id() as i32;
+    let describe = |pid: i32| {
+        let stat = Stat::of(pid)?;
+        // A process whose first thread has ended shows as a zombie while its other threads run.
+        let is_dead = matches!(stat.field(3)?, 'Z' | 'X') && stat.field::<u32>(20)? <= 1;
+        let (parent, session, started) = (stat.field(4)?, stat.field(6)?, stat.field(22)?);
+        (!is_dead).then_some(Process { pid, parent, session, started, name: stat.name })
+    };
+    let pids = std::fs::read_dir("/proc")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    let mut processes: Vec<_> = pids.filter(|pid| ![1, own].contains(pid)).filter_map(describe).collect();
+    processes.sort_by_key(|process| (process.started, process.pid));
+    Ok(processes)
+}
+
+/// Sends TERM to the chosen processes and their descendants, and KILL to those that outlast `grace`.
+pub fn end(grace: Duration, chosen: impl Fn(&Process) -> bool) -> io::Result<()> {
+    let mut known = HashSet::new();
+    let mut find = || -> io::Result<Vec<i32>> {
+        let mut doomed = Vec::new();
+        // Parents come before their children, and one that was found stays found when its parent dies.
+        for process in list()? {
+            let identity = (process.pid, process.started);
+            if chosen(&process) || known.contains(&identity) || doomed.contains(&process.parent) {
+                known.insert(identity);
+                doomed.push(process.pid);
+            }
+        }
+        Ok(doomed)
+    };
+    let began = Instant::now();
+    let mut doomed = find()?;
+    signal(&doomed, Signal::TERM);
+    signal(&doomed, Signal::CONT);
+    while !doomed.is_empty() && began.elapsed() < grace + KILL_WAIT {
+        if began.elapsed() >= grace {
+            signal(&doomed, Signal::KILL);
+        }
+        std::thread::sleep(POLL);
+        doomed = find()?;
+    }
+    Ok(())
+}
+
+pub fn signal(pids: &[i32], signal: Signal) {
+    for pid in pids.iter().filter_map(|pid| Pid::from_raw(*pid)) {
+        // It may have ended by itself.
+        let _ = rustix::process::kill_process(pid, signal);
+    }
+}
