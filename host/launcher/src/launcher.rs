@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use prestage_model::Result;
+use prestage_sandbox::Layers;
 use prestage_store::Store;
 use tokio::sync::OnceCell;
 
@@ -37,6 +38,11 @@ impl Launcher {
     /// The state folder.
     pub fn home(&self) -> &Home {
         &self.shared.home
+    }
+
+    /// The layers on this machine.
+    pub fn layers(&self) -> Result<Layers> {
+        Layers::open(self.home().dir("machine")?)
     }
 
     /// The store, with its key in `PRESTAGE_KEY_FILE` or else in the state folder.

@@ -1,1 +1,16 @@
 //! Sandbox backends and the layers that they stack.
+//!
+//! A [`Backend`] is thin: it starts and stops sandboxes and opens a stream to the runner in each. All that happens
+//! inside goes over that stream. Images, checkouts and Prestage's own tools are immutable [`Layers`].
+
+mod backend;
+mod helper;
+mod ids;
+mod layers;
+mod native;
+mod tools;
+
+pub use backend::{Backend, Check, Connection, Duplex, SandboxId, Spec};
+pub use layers::{Hold, LayerId, Layers};
+pub use native::{Native, short_path};
+pub use tools::{KEPT_BY_SUDO, TRUST_VARIABLES};

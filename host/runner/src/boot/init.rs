@@ -74,7 +74,8 @@ impl Init {
                     started => runner = started.ok().and_then(Pid::from_raw),
                 }
             }
-            let ready = readable(&[child_ended.as_fd(), self.keepers.as_fd()], runner.is_none().then_some(RESTART_PAUSE))?;
+            let ready =
+                readable(&[child_ended.as_fd(), self.keepers.as_fd()], runner.is_none().then_some(RESTART_PAUSE))?;
             if ready[0] {
                 let _ = child_ended.read(&mut [0; size_of::<libc::signalfd_siginfo>()]);
                 while let Ok(Some((ended, _))) = process::wait(WaitOptions::NOHANG) {

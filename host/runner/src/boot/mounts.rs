@@ -34,11 +34,13 @@ pub fn enter_root(dir: &File, layers: &[String]) -> io::Result<OwnedFd> {
     }
     let changes = clone_mount(&upper)?;
     let lower = layers.iter().rev().map(String::as_str).collect::<Vec<_>>().join(":");
-    let options = format!("lowerdir={lower},upperdir={},workdir={},userxattr,volatile", upper.display(), work.display());
+    let options =
+        format!("lowerdir={lower},upperdir={},workdir={},userxattr,volatile", upper.display(), work.display());
     mount("overlay", &root, MountFlags::NODEV, &options)?;
 
     // The old root stays, on top of the new one, until the end: a fresh proc or sysfs needs the host's in sight.
-    let devices = DEVICES.iter().map(|name| clone_mount(&Path::new("/dev").join(name))).collect::<io::Result<Vec<_>>>()?;
+    let devices =
+        DEVICES.iter().map(|name| clone_mount(&Path::new("/dev").join(name))).collect::<io::Result<Vec<_>>>()?;
     let old_root = File::open("/")?;
     std::env::set_current_dir(&root)?;
     rustix::process::pivot_root(".", ".").doing("change the root")?;

@@ -71,7 +71,8 @@ type Map = (&'static str, Vec<[u32; 3]>);
 
 fn write_maps(pid: i64, maps: &[Map]) -> io::Result<()> {
     maps.iter().try_for_each(|(kind, ranges)| {
-        let text: String = ranges.iter().map(|[inside, outside, count]| format!("{inside} {outside} {count}\n")).collect();
+        let text: String =
+            ranges.iter().map(|[inside, outside, count]| format!("{inside} {outside} {count}\n")).collect();
         std::fs::write(format!("/proc/{pid}/{kind}_map"), text).doing(format_args!("map the sandbox's {kind}s"))
     })
 }

@@ -84,7 +84,8 @@ impl Calls {
     /// Waits for room in the call's window. Output of a call that has ended or been forgotten is dropped.
     pub fn output(&self, call: CallId, stream: Stream, bytes: Vec<u8>) {
         let is_full = |state: &mut State| state.calls.get(&call).is_some_and(|it| it.sent - it.consumed >= WINDOW);
-        let State { host, calls } = &mut *self.room.wait_while(self.lock(), is_full).unwrap_or_else(PoisonError::into_inner);
+        let State { host, calls } =
+            &mut *self.room.wait_while(self.lock(), is_full).unwrap_or_else(PoisonError::into_inner);
         if let Some(state) = calls.get_mut(&call).filter(|state| state.result.is_none()) {
             let offset = state.sent;
             host.send(&FromRunner::Output { call, stream, offset }, &bytes);
@@ -104,7 +105,8 @@ impl Calls {
     pub fn consumed(&self, call: CallId, offset: u64) {
         if let Some(state) = self.lock().calls.get_mut(&call) {
             state.consumed = offset.clamp(state.consumed, state.sent);
-            let confirmed = state.unconfirmed.partition_point(|(_, start, bytes)| start + bytes.len() as u64 <= state.consumed);
+            let confirmed =
+                state.unconfirmed.partition_point(|(_, start, bytes)| start + bytes.len() as u64 <= state.consumed);
             state.unconfirmed.drain(..confirmed);
         }
         self.room.notify_all();

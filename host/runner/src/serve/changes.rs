@@ -3,9 +3,10 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::MetadataExt;
+
 use std::path::{Path, PathBuf};
 
+use walkdir::os::unix::MetadataExt;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::os::{if_present, path_of};
@@ -36,9 +37,12 @@ impl Changes {
     }
 
     pub fn fingerprint(&self, dir: &str, except: &[String]) -> io::Result<u64> {
-        let counts = |entry: &DirEntry| entry.depth() != 1 || !except.iter().any(|name| entry.file_name() == name.as_str());
+        let counts =
+            |entry: &DirEntry| entry.depth() != 1 || !except.iter().any(|name| entry.file_name() == name.as_str());
         let mut sum = 0u64;
-        for Changed { path, entry } in walk(&path_of(&self.0).join(dir.trim_start_matches('/')), Path::new(dir), counts)? {
+        for Changed { path, entry } in
+            walk(&path_of(&self.0).join(dir.trim_start_matches('/')), Path::new(dir), counts)?
+        {
             let Some(file) = if_present(entry.metadata().map_err(Into::into))? else { continue };
             // The top folder's own times move with the entries that do not count.
             if entry.depth() > 0 || !file.is_dir() {
@@ -55,7 +59,8 @@ fn walk(root: &Path, seen_as: &Path, keep: impl FnMut(&DirEntry) -> bool) -> io:
     let mut changed = Vec::new();
     for entry in WalkDir::new(root).same_file_system(true).into_iter().filter_entry(keep) {
         if let Some(entry) = if_present(entry.map_err(Into::into))? {
-            changed.push(Changed { path: seen_as.join(entry.path().strip_prefix(root).unwrap_or(entry.path())), entry });
+            changed
+                .push(Changed { path: seen_as.join(entry.path().strip_prefix(root).unwrap_or(entry.path())), entry });
         }
     }
     Ok(changed)

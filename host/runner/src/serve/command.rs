@@ -195,7 +195,8 @@ fn write_all(fd: &OwnedFd, mut bytes: &[u8]) -> io::Result<()> {
 
 fn wait(mut child: Child, timeout: Option<Duration>) -> io::Result<Exit> {
     let pid = Pid::from_child(&child);
-    let timed_out = timeout.is_some() && !readable(&[rustix::process::pidfd_open(pid, PidfdFlags::empty())?.as_fd()], timeout)?[0];
+    let timed_out =
+        timeout.is_some() && !readable(&[rustix::process::pidfd_open(pid, PidfdFlags::empty())?.as_fd()], timeout)?[0];
     if timed_out {
         processes::end(GRACE, |process| process.session == pid.as_raw_pid())?;
     }

@@ -54,7 +54,9 @@ impl Pump {
         let Ok(ready) = readable(&fds, None) else { return false };
         let mut ready = ready.into_iter();
         self.0.retain(|(stream, fd)| match ready.next() {
-            Some(true) => read_chunk(fd.as_fd()).map(|chunk| (!chunk.is_empty()).then(|| send(*stream, chunk))).is_some(),
+            Some(true) => {
+                read_chunk(fd.as_fd()).map(|chunk| (!chunk.is_empty()).then(|| send(*stream, chunk))).is_some()
+            }
             _ => true,
         });
         ready.next() != Some(true)

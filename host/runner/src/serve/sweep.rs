@@ -24,7 +24,10 @@ const MAX_EXCERPT_BYTES: usize = 8 << 10;
 pub fn sweep(changes: &Changes, wanted: &Sweep) -> io::Result<Swept> {
     let searcher = Searcher {
         secrets: Secrets::new(wanted.secrets.iter().map(|it| (it.name.as_str(), &it.value))),
-        needles: (!wanted.needles.is_empty()).then(|| AhoCorasick::new(&wanted.needles)).transpose().map_err(io::Error::other)?,
+        needles: (!wanted.needles.is_empty())
+            .then(|| AhoCorasick::new(&wanted.needles))
+            .transpose()
+            .map_err(io::Error::other)?,
     };
     let changed = changes.all()?;
     let next = AtomicUsize::new(0);
@@ -38,7 +41,8 @@ pub fn sweep(changes: &Changes, wanted: &Sweep) -> io::Result<Swept> {
     };
     let mut hits = thread::scope(|scope| {
         let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-        let others: Vec<_> = (1..threads).filter_map(|_| thread::Builder::new().spawn_scoped(scope, work).ok()).collect();
+        let others: Vec<_> =
+            (1..threads).filter_map(|_| thread::Builder::new().spawn_scoped(scope, work).ok()).collect();
         let mut hits = work()?;
         for other in others {
             hits.extend(other.join().map_err(|_| io::Error::other("the search failed"))??);
@@ -61,7 +65,8 @@ impl Searcher {
         if entry.file_type().is_symlink() {
             secrets.extend(self.secrets.search(std::fs::read_link(entry.path())?.as_os_str().as_bytes())?);
         } else if entry.file_type().is_file() {
-            let mut file = File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(entry.path())?;
+            let mut file =
+                File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(entry.path())?;
             let status = file.metadata()?;
             if let Some(needles) = self.needles.as_ref().filter(|_| status.size() <= MAX_JUDGED_BYTES) {
                 let mut content = Vec::new();

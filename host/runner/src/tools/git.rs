@@ -45,7 +45,11 @@ fn folders_to_move(mut args: &[OsString]) -> Vec<PathBuf> {
             [flag, _, rest @ ..] if flag == "-c" => args = rest,
             [command, sources @ .., _] if command == "mv" => {
                 let is_folder = |path: &PathBuf| path.symlink_metadata().is_ok_and(|file| file.is_dir());
-                return sources.iter().map(|source| base.join(source).components().collect()).filter(is_folder).collect();
+                return sources
+                    .iter()
+                    .map(|source| base.join(source).components().collect())
+                    .filter(is_folder)
+                    .collect();
             }
             _ => return Vec::new(),
         }

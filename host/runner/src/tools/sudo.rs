@@ -72,7 +72,9 @@ fn parse(args: Vec<OsString>) -> io::Result<Request> {
     let mut args = args.into_iter().peekable();
     let text = |arg: OsString| arg.to_string_lossy().into_owned();
     let unknown = |option: &str| {
-        io::Error::other(format!("sudo: this image has no sudo, and Prestage's stand-in lacks {option}; install the sudo package"))
+        io::Error::other(format!(
+            "sudo: this image has no sudo, and Prestage's stand-in lacks {option}; install the sudo package"
+        ))
     };
     while let Some(option) = args.next_if(|arg| arg.as_encoded_bytes().starts_with(b"-")).map(text) {
         match option.split_once('=').unwrap_or((&option, "")) {
@@ -85,7 +87,8 @@ fn parse(args: Vec<OsString>) -> io::Result<Request> {
             ("--non-interactive" | "--set-home", _) => {}
             _ if option.starts_with("--") => return Err(unknown(&option)),
             _ => {
-                let (flags, user) = option[1..].split_once('u').map_or((&option[1..], None), |(it, user)| (it, Some(user)));
+                let (flags, user) =
+                    option[1..].split_once('u').map_or((&option[1..], None), |(it, user)| (it, Some(user)));
                 if let Some(flag) = flags.chars().find(|flag| !"EisHnSkv".contains(*flag)) {
                     return Err(unknown(&format!("-{flag}")));
                 }

@@ -1,0 +1,74 @@
+//! Starts the runner's program on the host for whatever needs a user namespace, so that the library never forks.
+
+use std::fs::Permissions;
+use std::io::{self, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use prestage_model::{Context, Error, Result};
+use prestage_wire::{Helper, Job, frame};
+
+pub const RUNNER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runner"));
+pub const RUNNER_DIGEST: &str = env!("RUNNER_DIGEST");
+
+/// Does a job in `dir`, the folder of this machine's layers and sandboxes. `input` follows the request.
+pub fn run(dir: &Path, job: Job, input: &mut dyn Read) -> Result<()> {
+    let (code, doing) = match job {
+        Job::Boot(_) => ("sandbox.start", "start the sandbox"),
+        Job::Unpack(_) => ("layer.unpack", "unpack a layer"),
+        Job::Move(..) => ("layer.capture", "keep a sandbox's files as a layer"),
+        Job::Remove(_) => ("sandbox.remove", "remove files"),
+    };
+    let request = Helper { ids: crate::ids::of_store(dir)?, job };
+    let mut helper = start(dir).or_fail(code, "start Prestage's helper program")?;
+    let mut pipe = helper.stdin.take().expect("it is piped");
+    // A helper that has stopped reading says why below. The input is still read to its end, where it may fail.
+    let _ = frame::write(&mut pipe, &request, &[]);
+    let fed = io::copy(input, &mut pipe);
+    drop(pipe);
+    let ended = helper.wait_with_output().or_fail(code, doing)?;
+    match fed {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).or_fail(code, doing),
+        _ if !ended.status.success() => {
+            let reason = String::from_utf8_lossy(&ended.stderr);
+            let reason = if reason.is_empty() { ended.status.to_string() } else { reason.trim().into() };
+            Err(Error::new(code, format!("could not {doing}: {reason}"))
+                .hint("`prestage doctor` names what this host lacks"))
+        }
+        _ => io::copy(input, &mut io::sink()).map(drop).or_fail(code, doing),
+    }
+}
+
+fn start(dir: &Path) -> io::Result<Child> {
+    let mut command = Command::new(unpacked(dir)?);
+    command
+        .arg0("prestage-init")
+        .current_dir(dir)
+        .env_clear()
+        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
+    for _ in 0..100 {
+        match command.spawn() {
+            // Another thread's child inherited the file while it was being written, and has yet to exec.
+            Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => {
+                std::thread::sleep(std::time::Duration::from_millis(5));
+            }
+            started => return started,
+        }
+    }
+    command.spawn()
+}
+
+fn unpacked(dir: &Path) -> io::Result<PathBuf> {
+    let path = dir.join(format!("runner-{RUNNER_DIGEST}"));
+    if !path.exists() {
+        let mut file = tempfile::NamedTempFile::new_in(dir)?;
+        file.write_all(RUNNER)?;
+        file.as_file().set_permissions(Permissions::from_mode(0o755))?;
+        file.as_file().sync_all()?;
+        file.into_temp_path().persist(&path)?;
+    }
+    Ok(path)
+}

@@ -1,0 +1,226 @@
+use std::collections::HashSet;
+use std::fmt;
+use std::fs::{self, File, Permissions, TryLockError};
+use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::sync::Arc;
+
+use prestage_model::{Context, Error, Result};
+use prestage_wire::Job;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::helper;
+
+pub(crate) const LAYERS: &str = "layers";
+
+/// Beside a layer that may not be on disk yet. It holds the boot in which the layer was made, and can be trusted.
+const UNSYNCED: &str = "unsynced";
+
+/// Short, because the names of all of a sandbox's layers must fit in one page of mount options.
+const ID_BYTES: usize = 16;
+
+/// The name of a layer: a digest of whatever determines its content.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct LayerId(String);
+
+impl LayerId {
+    /// The name for the content that this key stands for.
+    pub fn of(key: impl AsRef<[u8]>) -> Self {
+        Self(hex::encode(&Sha256::digest(key)[..ID_BYTES]))
+    }
+}
+
+impl FromStr for LayerId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        hex::decode_to_slice(text, &mut [0; ID_BYTES])
+            .or_fail("layer.id", format_args!("read {text:?} as a layer's name"))?;
+        Ok(Self(text.into()))
+    }
+}
+
+impl TryFrom<String> for LayerId {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl From<LayerId> for String {
+    fn from(id: LayerId) -> Self {
+        id.0
+    }
+}
+
+impl fmt::Display for LayerId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// Keeps [`Layers::collect`] away until it is dropped.
+#[derive(Debug)]
+pub struct Hold(#[expect(dead_code, reason = "it is the lock")] File);
+
+/// The immutable layers on this machine. Every method blocks.
+#[derive(Debug, Clone)]
+pub struct Layers {
+    machine: Arc<Path>,
+}
+
+impl Layers {
+    /// The layers under `machine`, a folder that only its owner can enter.
+    pub fn open(machine: PathBuf) -> Result<Self> {
+        let dir = machine.join(LAYERS);
+        if !dir.exists() {
+            // A sandbox's root, who is somebody else on the host, looks its layers up here.
+            fs::create_dir_all(&dir)
+                .and_then(|()| fs::set_permissions(&dir, Permissions::from_mode(0o755)))
+                .or_fail("home", format_args!("make {}", dir.display()))?;
+        }
+        Ok(Self { machine: machine.into() })
+    }
+
+    pub(crate) fn machine(&self) -> &Path {
+        &self.machine
+    }
+
+    /// A layer's folder. Its files belong to the store's id map, and must not be followed as links.
+    pub fn path(&self, id: &LayerId) -> PathBuf {
+        self.machine.join(LAYERS).join(&id.0)
+    }
+
+    /// Whether the layer is here and whole.
+    pub fn contains(&self, id: &LayerId) -> bool {
+        self.path(id).exists() && !self.is_lost_to_a_crash(id)
+    }
+
+    fn is_lost_to_a_crash(&self, id: &LayerId) -> bool {
+        fs::read(self.path(id).with_extension(UNSYNCED)).is_ok_and(|boot| boot != this_boot())
+    }
+
+    /// Makes a layer from a tar archive with OCI whiteouts, and syncs it. On any failure nothing is stored.
+    pub fn unpack(&self, id: &LayerId, tar: impl Read) -> Result<()> {
+        self.unpack_unsynced(id, tar)?;
+        self.sync()
+    }
+
+    pub(crate) fn unpack_unsynced(&self, id: &LayerId, mut tar: impl Read) -> Result<()> {
+        self.add(id, |partial| helper::run(&self.machine, Job::Unpack(partial.into()), &mut tar))
+    }
+
+    /// Makes a layer of a folder under the machine's. It counts as stored after the next [`Layers::sync`].
+    pub(crate) fn adopt(&self, id: &LayerId, dir: PathBuf) -> Result<()> {
+        self.add(id, |partial| helper::run(&self.machine, Job::Move(dir, partial.into()), &mut io::empty()))
+    }
+
+    fn add(&self, id: &LayerId, make: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        let _hold = self.hold()?;
+        let partial = Path::new(LAYERS).join(format!("{id}.partial-{}", unique()));
+        let added = make(&partial).and_then(|()| self.publish(id, &partial));
+        if self.machine.join(&partial).exists() {
+            self.remove(vec![partial])?;
+        }
+        added
+    }
+
+    fn publish(&self, id: &LayerId, partial: &Path) -> Result<()> {
+        let doing = format_args!("store layer {id}");
+        let one_at_a_time = File::open(self.machine.join(LAYERS)).or_fail("layer.store", doing)?;
+        one_at_a_time.lock().or_fail("layer.store", doing)?;
+        if self.is_lost_to_a_crash(id) {
+            self.remove(vec![Path::new(LAYERS).join(&id.0)])?;
+        }
+        let path = self.path(id);
+        if path.exists() {
+            return Ok(());
+        }
+        fs::write(path.with_extension(UNSYNCED), this_boot())
+            .and_then(|()| fs::rename(self.machine.join(partial), path))
+            .or_fail("layer.store", doing)
+    }
+
+    /// Puts new layers safely on disk. It costs nothing when there are none.
+    pub fn sync(&self) -> Result<()> {
+        let names = self.names()?;
+        let ids = names.iter().filter_map(|name| name.strip_suffix(UNSYNCED)?.strip_suffix('.')?.parse().ok());
+        let new: Vec<LayerId> = ids.filter(|id| self.contains(id)).collect();
+        if !new.is_empty() {
+            self.sync_disk()?;
+        }
+        for id in new {
+            // Another process may have been quicker.
+            let _ = fs::remove_file(self.path(&id).with_extension(UNSYNCED));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn sync_disk(&self) -> Result<()> {
+        File::open(&self.machine)
+            .and_then(|dir| Ok(rustix::fs::syncfs(dir)?))
+            .or_fail("disk.sync", "write files to disk")
+    }
+
+    /// Take this before looking a layer up or making one, and keep it until something on record refers to the layer.
+    pub fn hold(&self) -> Result<Hold> {
+        let lock = File::open(&self.machine).or_fail("layer.lock", "lock the layers")?;
+        lock.lock_shared().or_fail("layer.lock", "lock the layers")?;
+        Ok(Hold(lock))
+    }
+
+    /// Removes every layer that `wanted` does not name, and tells how many. While there is a [`Hold`] it does nothing.
+    pub fn collect(&self, wanted: impl FnOnce() -> Result<HashSet<LayerId>>) -> Result<Option<usize>> {
+        let lock = File::open(&self.machine).or_fail("layer.lock", "lock the layers")?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => return Ok(None),
+            locked => locked.or_fail("layer.lock", "lock the layers")?,
+        }
+        let (wanted, dir) = (wanted()?, self.machine.join(LAYERS));
+        let (mut doomed, mut count) = (Vec::new(), 0);
+        for name in self.names()? {
+            match name.parse::<LayerId>() {
+                Ok(id) if !wanted.contains(&id) => {
+                    // Renamed first, so that a half-removed layer is never taken for a whole one.
+                    let aside = format!("{id}.removed-{}", unique());
+                    fs::rename(dir.join(&name), dir.join(&aside))
+                        .or_fail("layer.remove", format_args!("remove {id}"))?;
+                    let _ = fs::remove_file(self.path(&id).with_extension(UNSYNCED));
+                    doomed.push(Path::new(LAYERS).join(aside));
+                    count += 1;
+                }
+                Err(_) if !name.ends_with(UNSYNCED) => doomed.push(Path::new(LAYERS).join(name)),
+                _ => {}
+            }
+        }
+        drop(lock);
+        self.remove(doomed).map(|()| Some(count))
+    }
+
+    /// Removes folders under the machine's, whoever in the id map owns what is in them.
+    pub(crate) fn remove(&self, dirs: Vec<PathBuf>) -> Result<()> {
+        if dirs.is_empty() { Ok(()) } else { helper::run(&self.machine, Job::Remove(dirs), &mut io::empty()) }
+    }
+
+    fn names(&self) -> Result<Vec<String>> {
+        names_in(&self.machine.join(LAYERS))
+    }
+}
+
+pub(crate) fn names_in(dir: &Path) -> Result<Vec<String>> {
+    let list = || fs::read_dir(dir)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect();
+    io::Result::or_fail(list(), "home", format_args!("list {}", dir.display()))
+}
+
+fn this_boot() -> Vec<u8> {
+    fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default()
+}
+
+fn unique() -> String {
+    format!("{:016x}", fastrand::u64(..))
+}

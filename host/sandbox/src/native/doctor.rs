@@ -1,0 +1,132 @@
+//! What the native backend needs of a host, and the command that supplies each thing.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+use prestage_model::LaunchId;
+use rustix::process::geteuid;
+
+use super::{Native, cgroups};
+use crate::{Backend, Check, SandboxId, Spec};
+
+/// Overlays in a user namespace came with this version.
+const OLDEST_KERNEL: (u32, u32) = (5, 11);
+
+pub fn on_path(program: &str) -> Option<PathBuf> {
+    std::env::split_paths(&std::env::var_os("PATH")?).map(|dir| dir.join(program)).find(|path| path.is_file())
+}
+
+/// The command that installs a package, by its names in the Debian and Red Hat families.
+pub fn install_command(debian: &str, red_hat: &str) -> String {
+    match on_path("dnf") {
+        Some(_) => format!("sudo dnf install {red_hat}"),
+        None => format!("sudo apt-get install {debian}"),
+    }
+}
+
+fn check(name: &str, result: Result<String, (String, String)>) -> Check {
+    match result {
+        Ok(found) => Check { name: name.into(), ok: true, found, fix: None },
+        Err((found, fix)) => Check { name: name.into(), ok: false, found, fix: Some(fix) },
+    }
+}
+
+pub async fn examine(native: &Native) -> Vec<Check> {
+    let mut checks = vec![
+        check("kernel", kernel()),
+        check("git", program("git", "git", "git")),
+        check("user namespaces", user_namespaces(native)),
+        check("subordinate ids", subordinate_ids()),
+        check("network device", tun()),
+        limits(),
+    ];
+    if !geteuid().is_root() {
+        checks.push(check("id mapping", program("newuidmap", "uidmap", "shadow-utils")));
+    }
+    if checks.iter().all(|check| check.ok) {
+        checks.push(check("a trial sandbox", trial(native).await));
+    }
+    checks
+}
+
+fn kernel() -> Result<String, (String, String)> {
+    let release = rustix::system::uname().release().to_string_lossy().into_owned();
+    let mut numbers = release.split(['.', '-']).map(|number| number.parse().unwrap_or(0));
+    if numbers.next().zip(numbers.next()) >= Some(OLDEST_KERNEL) {
+        return Ok(format!("Linux {release}"));
+    }
+    Err((format!("Linux {release} is older than {}.{}", OLDEST_KERNEL.0, OLDEST_KERNEL.1), "upgrade the kernel".into()))
+}
+
+fn program(name: &str, debian: &str, red_hat: &str) -> Result<String, (String, String)> {
+    let found = on_path(name).map(|path| path.display().to_string());
+    found.ok_or_else(|| (format!("{name} is not installed"), install_command(debian, red_hat)))
+}
+
+fn user_namespaces(native: &Native) -> Result<String, (String, String)> {
+    let is = |setting: &str, value| {
+        fs::read_to_string(format!("/proc/sys/{}", setting.replace('.', "/"))).is_ok_and(|text| text.trim() == value)
+    };
+    let unprivileged = !geteuid().is_root();
+    for (setting, wanted, applies) in
+        [("user.max_user_namespaces", 15000, true), ("kernel.unprivileged_userns_clone", 1, unprivileged)]
+    {
+        if applies && is(setting, "0") {
+            return Err((format!("{setting} is 0"), format!("sudo sysctl -w {setting}={wanted}")));
+        }
+    }
+    let profile = "/etc/apparmor.d/prestage";
+    if unprivileged && is("kernel.apparmor_restrict_unprivileged_userns", "1") && !fs::exists(profile).unwrap_or(false)
+    {
+        let runner = native.layers.machine().join("runner-*");
+        let text = format!("abi <abi/4.0>, profile prestage \"{}\" flags=(unconfined) {{ userns, }}", runner.display());
+        let fix =
+            format!("echo '{}' | sudo tee {profile} && sudo apparmor_parser -r {profile}", text.replace('\'', r"'\''"));
+        return Err(("AppArmor allows them only to programs that have a profile".into(), fix));
+    }
+    Ok("allowed".into())
+}
+
+fn subordinate_ids() -> Result<String, (String, String)> {
+    match crate::ids::of_user() {
+        Ok(ids) => Ok(format!("root inside is user {} outside", ids.first_uid)),
+        Err(error) => Err((error.message, error.hint.unwrap_or_default())),
+    }
+}
+
+fn tun() -> Result<String, (String, String)> {
+    match File::options().read(true).write(true).open("/dev/net/tun") {
+        Ok(_) => Ok("/dev/net/tun".into()),
+        Err(error) => {
+            let is_closed = error.kind() == std::io::ErrorKind::PermissionDenied;
+            let fix = if is_closed { "sudo chmod 666 /dev/net/tun" } else { "sudo modprobe tun" };
+            Err((format!("/dev/net/tun: {error}"), fix.into()))
+        }
+    }
+}
+
+fn limits() -> Check {
+    let controllers: Vec<_> = cgroups::parents().iter().map(|parent| parent.controller).collect();
+    let found = match controllers.join(", ") {
+        none if none.is_empty() => "no control group: the defaults become rlimits, and other limits are refused".into(),
+        some => format!("control groups for {some}"),
+    };
+    Check { name: "limits".into(), ok: true, found, fix: controllers.is_empty().then(|| cgroups::DELEGATE.into()) }
+}
+
+async fn trial(native: &Native) -> Result<String, (String, String)> {
+    let id = SandboxId { launch: LaunchId::from_random(fastrand::u64(..)), number: 0 };
+    let tried = async {
+        let _hold = native.layers.hold()?;
+        let started = native.start(&id, &Spec { layers: vec![native.layers.tools()?], ..Spec::default() }).await;
+        started.and(native.destroy(&id).await)
+    };
+    tried.await.map(|()| "started and removed".into()).map_err(|error| {
+        let fix = if error.message.contains("overlay") {
+            "sudo modprobe overlay; and set PRESTAGE_HOME to a folder on a local disk, not on NFS or another overlay"
+        } else {
+            "run Prestage on the machine itself, or in a container that may create namespaces and mount"
+        };
+        (error.message, fix.into())
+    })
+}

@@ -1,0 +1,61 @@
+//! Finds a sandbox's init through its socket, never by a process id that may have been reused.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::time::Duration;
+
+use prestage_wire::Boot;
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::io::Errno;
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
+use rustix::process::Signal;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Init {
+    process: OwnedFd,
+    pub link: OwnedFd,
+}
+
+/// `None` when nothing listens there.
+pub fn connect(dir: &Path, socket: &str) -> io::Result<Option<UnixStream>> {
+    match File::open(dir).and_then(|dir| UnixStream::connect(super::short_path(&dir, socket))) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => Ok(None),
+        connected => connected.map(Some),
+    }
+}
+
+impl Init {
+    pub fn find(dir: &Path) -> io::Result<Option<Self>> {
+        let Some(socket) = connect(dir, Boot::INIT_SOCKET)? else { return Ok(None) };
+        socket.set_read_timeout(Some(PATIENCE))?;
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+        let mut control = RecvAncillaryBuffer::new(&mut space);
+        let receive =
+            || rustix::net::recvmsg(&socket, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC);
+        match rustix::io::retry_on_intr(receive) {
+            Err(Errno::CONNRESET) => return Ok(None),
+            received => received?,
+        };
+        let Some(RecvAncillaryMessage::ScmRights(mut fds)) = control.drain().next() else { return Ok(None) };
+        Ok(fds.next().zip(fds.next()).map(|(process, link)| Self { process, link }))
+    }
+
+    /// Returns when every process in the sandbox has ended and its files are unmounted.
+    pub fn kill(self) -> io::Result<()> {
+        match rustix::process::pidfd_send_signal(&self.process, Signal::KILL) {
+            Err(Errno::SRCH) => return Ok(()),
+            sent => sent?,
+        }
+        let patience = Timespec::try_from(PATIENCE).ok();
+        let mut ended = [PollFd::new(&self.process, PollFlags::IN)];
+        match rustix::io::retry_on_intr(|| rustix::event::poll(&mut ended, patience.as_ref()))? {
+            0 => Err(io::Error::other("a process in it is stuck in the kernel")),
+            _ => Ok(()),
+        }
+    }
+}
