@@ -1,0 +1,105 @@
+//! Makes Debian 12 from its package archive with mmdebstrap, which needs no root.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use prestage_model::{Context, Error, Progress, Result};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::Command;
+
+const CODE: &str = "image.bootstrap";
+const MIRROR: &str = "http://deb.debian.org";
+const KEYRING: &str = "usr/share/keyrings/debian-archive-keyring.gpg";
+const OPTIONS: [&str; 9] = [
+    // For root too, so that its mounts never show on the host.
+    "--mode=unshare",
+    "--variant=apt",
+    "--format=tar",
+    "--include=ca-certificates,curl,git,procps,sudo",
+    "--dpkgopt=force-unsafe-io",
+    "--dpkgopt=path-exclude=/usr/share/doc/*",
+    "--dpkgopt=path-include=/usr/share/doc/*/copyright",
+    "--dpkgopt=path-exclude=/usr/share/locale/*/LC_MESSAGES/*",
+    "--customize-hook=rm -f \"$1/etc/hostname\" \"$1/etc/resolv.conf\"",
+];
+/// What mmdebstrap prints as it starts each phase, and about how many percent of the time have passed by then.
+const PHASES: [(&str, u64); 6] = [
+    ("I: running apt-get update", 2),
+    ("I: downloading packages", 15),
+    ("I: extracting archives", 25),
+    ("I: installing essential", 35),
+    ("I: installing remaining", 55),
+    ("I: creating tarball", 95),
+];
+const WHAT: &str = "Making Debian 12 from its packages";
+
+/// Writes a tar of a minimal Debian 12 to `tar`.
+pub(crate) async fn debian(mirror: Option<&str>, mut tar: tokio::fs::File, progress: &Progress) -> Result<()> {
+    progress.report(WHAT, 0, Some(100));
+    // Subordinate ids must be able to read it, which rules out the state folder.
+    let tools = tempfile::Builder::new().prefix("prestage-").tempdir().or_fail(CODE, "make a temporary folder")?;
+    fs::set_permissions(&tools, Permissions::from_mode(0o755)).or_fail(CODE, "make a temporary folder")?;
+    let program = obtain(tools.path(), "mmdebstrap", "usr/bin/mmdebstrap").await?;
+    let keyring = obtain(tools.path(), "debian-archive-keyring", KEYRING).await?;
+    let mirror = mirror.unwrap_or(MIRROR).trim_end_matches('/');
+
+    let mut child = Command::new(program)
+        .args(OPTIONS)
+        .arg(format!("--keyring={}", keyring.display()))
+        .args(["bookworm", "-"])
+        .arg(format!("deb {mirror}/debian bookworm main"))
+        .arg(format!("deb {mirror}/debian bookworm-updates main"))
+        .arg(format!("deb {mirror}/debian-security bookworm-security main"))
+        .current_dir("/")
+        .stdin(Stdio::null())
+        // With pipes, it notices when we are gone and cleans up after itself.
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .or_fail(CODE, "start mmdebstrap")?;
+    let (mut out, log) = child.stdout.take().zip(child.stderr.take()).expect("both are piped");
+    let follow = async {
+        let mut lines = BufReader::new(log).split(b'\n');
+        let mut complaints = Vec::new();
+        while let Some(line) = lines.next_segment().await? {
+            let line = String::from_utf8_lossy(&line).into_owned();
+            match PHASES.iter().find(|(start, _)| line.starts_with(start)) {
+                Some((_, done)) => progress.report(WHAT, *done, Some(100)),
+                None if line.starts_with("I: ") => {}
+                None => complaints.push(line),
+            }
+        }
+        Ok(complaints)
+    };
+    let (_, complaints, status) = tokio::try_join!(tokio::io::copy(&mut out, &mut tar), follow, child.wait())
+        .or_fail(CODE, "keep mmdebstrap's output")?;
+    if !status.success() {
+        let last = complaints[complaints.len().saturating_sub(15)..].join("\n");
+        return Err(Error::new(CODE, format!("mmdebstrap could not make Debian 12:\n{last}")).hint(
+            "`prestage doctor` checks this host; set PRESTAGE_DEBIAN_MIRROR if Debian's archive is out of reach",
+        ));
+    }
+    progress.report(WHAT, 100, Some(100));
+    Ok(())
+}
+
+/// Finds a package's file on the host, or else downloads the package and unpacks it in `tools`.
+async fn obtain(tools: &Path, package: &str, file: &str) -> Result<PathBuf> {
+    let installed = Path::new("/").join(file);
+    if installed.exists() {
+        return Ok(installed);
+    }
+    let script = r#"umask 022 && apt-get download "$1" && dpkg-deb --extract "$1"_*.deb ."#;
+    let download = Command::new("sh").args(["-c", script, "sh", package]).current_dir(tools).output().await;
+    if download.is_ok_and(|output| output.status.success()) {
+        return Ok(tools.join(file));
+    }
+    Err(Error::new(CODE, format!("making Debian 12 without a registry needs {package}, which this host lacks")).hint(
+        format!(
+            "run `sudo apt-get update && sudo apt-get install {package}`; \
+             on a host without apt, use `prestage image import base ROOTFS.tar`"
+        ),
+    ))
+}
