@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use prestage_model::Result;
+use prestage_model::{Progress, Result};
 use prestage_sandbox::Layers;
 use prestage_store::Store;
 use tokio::sync::OnceCell;
@@ -12,6 +12,7 @@ use crate::{Caller, Home, Operation};
 pub struct Launcher {
     shared: Arc<Shared>,
     caller: Caller,
+    progress: Progress,
 }
 
 struct Shared {
@@ -22,12 +23,23 @@ struct Shared {
 impl Launcher {
     /// A launcher for the operator of this state folder.
     pub fn new(home: Home) -> Self {
-        Self { shared: Arc::new(Shared { home, store: OnceCell::new() }), caller: Caller::Operator }
+        Self { shared: Arc::new(Shared { home, store: OnceCell::new() }), caller: Caller::Operator, progress: Progress::default() }
     }
 
     /// Runs one operation.
     pub async fn run<O: Operation>(&self, operation: O) -> Result<O::Output> {
         operation.run(self).await
+    }
+
+    /// This launcher, with operations that report their long work to `progress`.
+    #[must_use]
+    pub fn with_progress(&self, progress: Progress) -> Self {
+        Self { progress, ..self.clone() }
+    }
+
+    /// Where operations report their long work.
+    pub fn progress(&self) -> &Progress {
+        &self.progress
     }
 
     /// Who this launcher acts for.

@@ -3,6 +3,7 @@
 //! Everything is an [`Operation`] that a [`Launcher`] runs.
 
 mod home;
+pub mod images;
 mod launcher;
 mod operation;
 pub mod profiles;
@@ -13,4 +14,4 @@ pub use home::Home;
 pub use launcher::Launcher;
 pub use operation::{Caller, Operation};
 pub use prestage_model as model;
-pub use prestage_model::{Error, Result};
+pub use prestage_model::{Error, Progress, ProgressUpdate, Result};

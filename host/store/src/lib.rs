@@ -7,6 +7,7 @@
 //! once, and a power cut after the next [`Store::flush`].
 
 mod catalog;
+mod images;
 mod key;
 mod launches;
 mod leases;

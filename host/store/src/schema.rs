@@ -18,6 +18,7 @@ const VERSIONS: &[&[&str]] = &[&[
     "CREATE TABLE events (
         launch TEXT NOT NULL REFERENCES launches ON DELETE CASCADE, seq BIGINT NOT NULL,
         record TEXT NOT NULL, PRIMARY KEY (launch, seq))",
+    "CREATE TABLE images (name TEXT PRIMARY KEY, record TEXT NOT NULL)",
     "CREATE TABLE leases (name TEXT PRIMARY KEY, holder TEXT NOT NULL, expires BIGINT NOT NULL)",
     "CREATE TABLE scopes (name TEXT PRIMARY KEY)",
     "CREATE TABLE repositories (
