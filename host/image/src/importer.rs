@@ -6,26 +6,34 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use prestage_model::{Context, Error, Progress, Result};
-use prestage_sandbox::{LayerId, Layers};
+use prestage_sandbox::{Hold, LayerId, Layers};
 
 use crate::stack::MAX_LAYERS;
-use crate::{Descriptor, Registry, Stack, bootstrap, tarball};
+use crate::{Descriptor, Registry, Stack, Tree, bootstrap, tarball};
 
 const PARALLEL_LAYERS: usize = 3;
 const MAX_CONFIG_BYTES: u64 = 8 << 20;
 
-/// Brings images into a layer store.
+/// Brings images into a layer store, and keeps garbage collection away from them until it is dropped.
 #[derive(Clone)]
 pub struct Importer {
-    /// Where the layers go.
-    pub layers: Layers,
-    /// A folder with room for downloads. They have no names, so a killed process leaves none behind.
-    pub scratch: PathBuf,
-    /// Told how the work is going.
-    pub progress: Progress,
+    layers: Layers,
+    scratch: PathBuf,
+    progress: Progress,
+    _hold: Arc<Hold>,
 }
 
 impl Importer {
+    /// Downloads wait in the folder `scratch`. They have no names, so a killed process leaves none behind.
+    pub fn new(layers: Layers, scratch: PathBuf, progress: Progress) -> Result<Self> {
+        Ok(Self { _hold: Arc::new(layers.hold()?), layers, scratch, progress })
+    }
+
+    /// The files of a stack.
+    pub fn tree(&self, stack: &Stack) -> Tree {
+        Tree::new(&self.layers, &stack.layers)
+    }
+
     /// Imports a tar of a root file system from a file or a pipe.
     pub async fn import(&self, path: &Path) -> Result<Stack> {
         let path = path.to_owned();

@@ -9,8 +9,8 @@ use sha2::{Digest, Sha256};
 
 use crate::tree::{Tree, is_opaque};
 
-/// One more than Docker allows.
-pub(crate) const MAX_LAYERS: usize = 128;
+/// A sandbox adds a few of its own, and all their names must fit in one page of mount options.
+pub(crate) const MAX_LAYERS: usize = 110;
 
 /// The content of an image.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -32,7 +32,7 @@ impl Stack {
     pub(crate) fn without_hidden_layers(mut self, layers: &Layers) -> Self {
         let lowest = self.layers.iter().rposition(|layer| is_opaque(&layers.path(layer))).unwrap_or(0);
         let mut seen = HashSet::new();
-        self.layers = self.layers.drain(lowest..).rev().filter(|layer| seen.insert(layer.to_string())).collect();
+        self.layers = self.layers.drain(lowest..).rev().filter(|layer| seen.insert(layer.clone())).collect();
         self.layers.reverse();
         self
     }

@@ -1,6 +1,6 @@
 //! The `base` image: Debian 12, with an apt that needs no one at the keyboard.
 
-use prestage_image::{Importer, Stack, Tree};
+use prestage_image::{Importer, Stack};
 use prestage_model::{Error, Result};
 
 use super::setting;
@@ -34,7 +34,7 @@ pub(super) async fn obtain(importer: &Importer) -> Result<(Stack, String)> {
 }
 
 pub(super) async fn with_unattended_apt(importer: &Importer, mut stack: Stack) -> Result<Stack> {
-    let tree = Tree::new(&importer.layers, &stack.layers);
+    let tree = importer.tree(&stack);
     if tree.file("/usr/bin/apt-get").is_some() && tree.file("/usr/local/bin/apt-get").is_none() {
         stack.layers.push(importer.files(APT).await?);
     }

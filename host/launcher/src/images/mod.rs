@@ -49,12 +49,13 @@ impl Launcher {
         if let Some(image) = store.image(name).await? {
             return Ok(image);
         }
-        let (stack, source) = base::obtain(&self.importer(progress)?).await?;
+        let importer = self.importer(progress)?;
+        let (stack, source) = base::obtain(&importer).await?;
         self.name_image(name, stack, source).await
     }
 
     fn importer(&self, progress: &Progress) -> Result<Importer> {
-        Ok(Importer { layers: self.layers()?.clone(), scratch: self.home().dir("images")?, progress: progress.clone() })
+        Importer::new(self.layers()?.clone(), self.home().dir("images")?, progress.clone())
     }
 
     async fn name_image(&self, name: &str, stack: Stack, source: String) -> Result<Image> {

@@ -20,7 +20,8 @@ impl Operation for ImportImage {
 
     async fn run(self, launcher: &Launcher) -> Result<Image> {
         check_name(&self.name)?;
-        let stack = launcher.importer(launcher.progress())?.import(&self.file).await?;
+        let importer = launcher.importer(launcher.progress())?;
+        let stack = importer.import(&self.file).await?;
         launcher.name_image(&self.name, stack, format!("imported {}", self.file.display())).await
     }
 }
@@ -39,7 +40,8 @@ impl Operation for PullImage {
 
     async fn run(self, launcher: &Launcher) -> Result<Image> {
         self.name.as_deref().map(check_name).transpose()?;
-        let stack = launcher.importer(launcher.progress())?.pull(&self.reference).await?;
+        let importer = launcher.importer(launcher.progress())?;
+        let stack = importer.pull(&self.reference).await?;
         let name = self.name.as_ref().unwrap_or(&self.reference);
         launcher.name_image(name, stack, format!("pulled {}", self.reference)).await
     }
