@@ -23,7 +23,11 @@ struct Shared {
 impl Launcher {
     /// A launcher for the operator of this state folder.
     pub fn new(home: Home) -> Self {
-        Self { shared: Arc::new(Shared { home, store: OnceCell::new() }), caller: Caller::Operator, progress: Progress::default() }
+        Self {
+            shared: Arc::new(Shared { home, store: OnceCell::new() }),
+            caller: Caller::Operator,
+            progress: Progress::default(),
+        }
     }
 
     /// Runs one operation.

@@ -73,7 +73,8 @@ impl Images {
             Action::List { json: true } => output::json(&launcher.run(ListImages {}).await?)?,
             Action::List { json: false } => {
                 let rows = launcher.run(ListImages {}).await?.into_iter().map(|image| {
-                    let created = image.created.to_zoned(jiff::tz::TimeZone::system()).strftime("%F %R").to_string();
+                    let created =
+                        image.created.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %R").to_string();
                     let digest = image.digest.trim_start_matches("sha256:").chars().take(12).collect();
                     [image.name, digest, created, image.source]
                 });

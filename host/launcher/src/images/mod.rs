@@ -55,7 +55,7 @@ impl Launcher {
     }
 
     fn importer(&self, progress: &Progress) -> Result<Importer> {
-        Importer::new(self.layers()?.clone(), self.home().dir("images")?, progress.clone())
+        Importer::new(self.layers()?, self.home().dir("images")?, progress.clone())
     }
 
     async fn name_image(&self, name: &str, stack: Stack, source: String) -> Result<Image> {
