@@ -1,0 +1,31 @@
+# shellcheck shell=bash
+# What the scripts here share. They source it from the repository's root.
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# Each argument is PROGRAM:PACKAGE, or one name for both. Installs the Debian packages whose programs are missing.
+need() {
+  local entry missing=()
+  for entry in "$@"; do
+    PATH=$PATH:/usr/sbin:/sbin command -v "${entry%%:*}" >/dev/null || missing+=("${entry##*:}")
+  done
+  ((${#missing[@]})) || return 0
+  if ! command -v apt-get >/dev/null; then
+    echo "install these first (the names are Debian's): ${missing[*]}" >&2
+    return 1
+  fi
+  echo "installing ${missing[*]}" >&2
+  # One unreachable extra source must not stop the rest.
+  as_root apt-get update -qq >&2 || true
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >&2
+}
+
+need_build_tools() {
+  if ! command -v cargo >/dev/null; then
+    echo "install Rust 1.95 or later first, with rustup" >&2
+    return 1
+  fi
+  need cc:build-essential git newuidmap:uidmap
+}

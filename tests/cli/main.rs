@@ -1,0 +1,5 @@
+//! Black-box tests of the `prestage` binary, one module a topic. They need root, which `scripts/test` arranges.
+
+mod support;
+
+mod usage;

@@ -1,0 +1,31 @@
+//! The harness. A [`World`] is one user's machine: a state folder, a working folder and a clean environment.
+//!
+//! ```ignore
+//! let world = World::new();
+//! let repo = world.repo("shop", &[("README.md", "hello\n")]);
+//! let sandbox = world.launch(&[repo.path(), "--script", &world.script("echo A=1 >> $PS_ENV")]);
+//! assert_eq!(sandbox.sh("echo $A").ok().stdout, "1\n");
+//! ```
+#![allow(dead_code, unused_imports, reason = "each topic uses its own part of the harness")]
+
+mod process;
+mod repo;
+mod sandbox;
+mod template;
+mod terminal;
+mod world;
+
+pub use process::{Ran, Run, Running, eventually};
+pub use repo::Repo;
+pub use sandbox::Sandbox;
+pub use template::{IMAGE, root_tar};
+pub use terminal::Terminal;
+pub use world::World;
+
+/// The binary under test.
+pub const PRESTAGE: &str = env!("CARGO_BIN_EXE_prestage");
+
+/// A path in this repository.
+pub fn project_path(relative: &str) -> String {
+    format!("{}/../../{relative}", env!("CARGO_MANIFEST_DIR"))
+}

@@ -1,0 +1,52 @@
+//! A state folder that already has the test image, made once for each build and then copied with hard links.
+
+use std::fs::{self, File};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use super::{PRESTAGE, Run, World, project_path};
+
+/// The name of the test image: Debian 12 with sudo, git, procps and curl.
+pub const IMAGE: &str = "test";
+/// Where state folders go. Hard links need them all on one file system.
+pub(super) const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
+
+/// The tar of the test image.
+pub fn root_tar() -> &'static str {
+    static TAR: LazyLock<String> = LazyLock::new(|| {
+        let made = Command::new(project_path("scripts/make-test-root")).arg(SCRATCH).start().slow().finish();
+        made.ok().stdout.trim().to_owned()
+    });
+    &TAR
+}
+
+/// Fills an empty state folder. Layers never change, so their files can be shared.
+pub(super) fn copy_into(home: &Path) {
+    static TEMPLATE: LazyLock<PathBuf> = LazyLock::new(prepare);
+    let copy = r#"tar -c --exclude=./machine/layers . | tar -xp -C "$0" && cp -al machine/layers "$0/machine/""#;
+    Command::new("bash").args(["-o", "pipefail", "-c", copy]).arg(home).current_dir(&*TEMPLATE).finish().ok();
+}
+
+fn prepare() -> PathBuf {
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(PRESTAGE);
+    let template = Path::new(SCRATCH).join(format!("template-{hash:x}"));
+    // Test runners that use a process for each test all come here at once.
+    let lock = File::create(template.with_extension("lock")).unwrap();
+    lock.lock().unwrap();
+    let stamp_file = template.with_extension("stamp");
+    let stamp = format!("{:?} {}", fs::metadata(PRESTAGE).unwrap().modified().unwrap(), root_tar());
+    if fs::read_to_string(&stamp_file).ok().as_ref() != Some(&stamp) {
+        let world = World::bare();
+        world.command(&["image", "import", IMAGE, root_tar()]).start().slow().finish().ok();
+        // Fills the caches of a first launch. If launching is broken, the tests about it say so.
+        let warm_up = ["run", "--no-repo", "--script", &world.script("echo ::step::Warm"), "--", "true"];
+        world.command(&warm_up).start().slow().finish();
+        world.remove_sandboxes();
+        _ = fs::remove_dir_all(&template);
+        fs::rename(world.home(), &template).unwrap();
+        fs::write(stamp_file, stamp).unwrap();
+    }
+    template
+}

@@ -1,0 +1,188 @@
+//! One user's machine.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::net::SocketAddr;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rustix::net::{AddressFamily, SocketFlags, SocketType};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::{IMAGE, PRESTAGE, Ran, Repo, Run, Sandbox, template};
+
+/// The variables that this machine may need to find its programs and reach its package mirrors.
+const INHERITED: [&str; 9] = [
+    "PATH",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+];
+
+const GIT_CONFIG: &str = "[user]\nname = Test User\nemail = user@example.com\n[init]\ndefaultBranch = main\n";
+
+/// A loopback port that is ours and on which nothing listens.
+static CLOSED_PORT: LazyLock<(OwnedFd, SocketAddr)> = LazyLock::new(|| {
+    let socket = rustix::net::socket_with(AddressFamily::INET, SocketType::STREAM, SocketFlags::CLOEXEC, None).unwrap();
+    rustix::net::bind(&socket, &SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();
+    let address = rustix::net::getsockname(&socket).unwrap().try_into().unwrap();
+    (socket, address)
+});
+
+/// A fresh `PRESTAGE_HOME`, a working folder that is also `HOME`, and a clean environment.
+/// Dropping it removes its sandboxes and folders, also when the test has failed.
+pub struct World {
+    home: TempDir,
+    dir: TempDir,
+    variables: Vec<(String, String)>,
+    /// A command that runs the rest of its arguments, as another user or in another network.
+    wrapper: Vec<String>,
+    files_made: AtomicUsize,
+}
+
+impl World {
+    /// With the test image as its default image.
+    pub fn new() -> Self {
+        let world = Self::bare();
+        template::copy_into(world.home());
+        world
+    }
+
+    /// With an empty state folder. Quicker, for tests that start no sandbox.
+    pub fn bare() -> Self {
+        Self::bare_in(template::SCRATCH.as_ref())
+    }
+
+    /// The same, with its state folder under `parent`.
+    pub fn bare_in(parent: &Path) -> Self {
+        fs::create_dir_all(parent).unwrap();
+        let (home, dir) = (TempDir::with_prefix_in("home-", parent).unwrap(), TempDir::with_prefix("test-").unwrap());
+        fs::write(dir.path().join(".gitconfig"), GIT_CONFIG).unwrap();
+        let inherited = INHERITED.iter().filter_map(|name| Some((name.to_string(), std::env::var(name).ok()?)));
+        let mut world = Self { home, dir, variables: inherited.collect(), wrapper: Vec::new(), files_made: 0.into() };
+        world.set("HOME", world.dir().display().to_string());
+        world.set("PRESTAGE_HOME", world.home().display().to_string());
+        world.set("PRESTAGE_IMAGE", IMAGE);
+        world.set("PRESTAGE_BASE_IMAGE", format!("{}/debian:12", CLOSED_PORT.1));
+        world.set("GIT_CONFIG_NOSYSTEM", "1");
+        world.set("LANG", "C.UTF-8");
+        world
+    }
+
+    /// Sets a variable for every later command.
+    pub fn set(&mut self, name: &str, value: impl Into<String>) {
+        self.unset(name);
+        self.variables.push((name.to_owned(), value.into()));
+    }
+
+    pub fn unset(&mut self, name: &str) {
+        self.variables.retain(|(other, _)| other != name);
+    }
+
+    /// Runs every later command through `wrapper`.
+    pub fn wrap(&mut self, wrapper: &[&str]) {
+        self.wrapper = wrapper.iter().map(ToString::to_string).collect();
+    }
+
+    /// `PRESTAGE_HOME`.
+    pub fn home(&self) -> &Path {
+        self.home.path()
+    }
+
+    /// Where commands run. It is in no repository.
+    pub fn dir(&self) -> &Path {
+        self.dir.path()
+    }
+
+    /// Writes a file under the working folder, and gives its full path.
+    pub fn file(&self, relative: &str, content: impl AsRef<[u8]>) -> String {
+        let path = self.dir().join(relative);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path.display().to_string()
+    }
+
+    /// Writes a script to a new file, and gives its full path.
+    pub fn script(&self, text: impl AsRef<[u8]>) -> String {
+        self.file(&format!("script-{}.sh", self.files_made.fetch_add(1, Ordering::Relaxed)), text)
+    }
+
+    /// A repository on `main` with one commit of these files.
+    pub fn repo(&self, name: &str, files: &[(&str, &str)]) -> Repo<'_> {
+        Repo::new(self, name, files)
+    }
+
+    /// Any program, with this world's environment and working folder.
+    pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut words = self.wrapper.iter().map(OsStr::new).chain([program.as_ref()]);
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words).env_clear().envs(self.variables.iter().cloned()).current_dir(self.dir());
+        command
+    }
+
+    /// `prestage` with these arguments, not yet started: see [`Run`].
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.program(PRESTAGE);
+        command.args(args);
+        command
+    }
+
+    /// Runs `prestage` to its end.
+    #[track_caller]
+    pub fn run(&self, args: &[&str]) -> Ran {
+        self.command(args).finish()
+    }
+
+    /// Runs `prestage launch --json`, which may fail.
+    #[track_caller]
+    pub fn try_launch(&self, args: &[&str]) -> Sandbox<'_> {
+        Sandbox::new(self, self.run(&[&["launch", "--json"], args].concat()))
+    }
+
+    /// Runs `prestage launch --json`, which must succeed.
+    #[track_caller]
+    pub fn launch(&self, args: &[&str]) -> Sandbox<'_> {
+        let sandbox = self.try_launch(args);
+        sandbox.launched.clone().ok();
+        sandbox
+    }
+
+    /// What `prestage ls --json` lists.
+    #[track_caller]
+    pub fn launches(&self) -> Vec<Value> {
+        serde_json::from_value(self.run(&["ls", "--json"]).ok().json()).unwrap()
+    }
+
+    /// The folders of the sandboxes that exist, running or not.
+    pub fn sandbox_dirs(&self) -> Vec<PathBuf> {
+        let entries = fs::read_dir(self.home().join("machine/sandboxes")).into_iter().flatten();
+        entries.flatten().map(|entry| entry.path()).collect()
+    }
+
+    /// Never panics, since it also runs while a test is failing.
+    pub fn remove_sandboxes(&self) {
+        if self.sandbox_dirs().is_empty() {
+            return;
+        }
+        let run = |args: &[&str]| self.program("timeout").args(["60", PRESTAGE]).args(args).output();
+        let listed = run(&["ls", "--json"]).map(|output| output.stdout).unwrap_or_default();
+        for launch in serde_json::from_slice::<Vec<Value>>(&listed).unwrap_or_default() {
+            _ = run(&["rm", "--force", launch["id"].as_str().unwrap_or_default()]);
+        }
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        self.remove_sandboxes();
+    }
+}
