@@ -45,6 +45,13 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
     out.flush()
 }
 
+/// Prints labelled values, one a line, leaving out those that are empty.
+pub fn fields<const N: usize>(fields: [(&str, String); N]) -> io::Result<()> {
+    let shown = || fields.iter().filter(|(_, value)| !value.is_empty());
+    let width = shown().map(|(label, _)| label.len()).max().unwrap_or(0);
+    shown().try_for_each(|(label, value)| line(format!("{label:width$}  {}", value.replace('\n', " "))))
+}
+
 /// Tells the user something that is not data.
 pub fn note(text: impl AsRef<str>) {
     say(plain(text.as_ref()));

@@ -2,6 +2,8 @@
 //!
 //! Everything is an [`Operation`] that a [`Launcher`] runs.
 
+pub mod apply;
+pub mod automations;
 mod home;
 pub mod images;
 mod launcher;

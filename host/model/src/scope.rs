@@ -13,6 +13,9 @@ const LEVELS: usize = 3;
 pub struct Scope(String);
 
 impl Scope {
+    /// The workspace of repositories that are bound to no project.
+    pub const LOCAL: &str = "local/default";
+
     /// The scope as it is written.
     pub fn as_str(&self) -> &str {
         &self.0
@@ -21,6 +24,16 @@ impl Scope {
     /// Whether it has all three levels.
     pub fn is_project(&self) -> bool {
         self.0.split('/').count() == LEVELS
+    }
+
+    /// Whether it is [`Scope::LOCAL`] or inside it.
+    pub fn is_local(&self) -> bool {
+        self.chain().any(|level| level.0 == Self::LOCAL)
+    }
+
+    /// The scopes above this one, widest first.
+    pub fn above(&self) -> Vec<Scope> {
+        self.0.match_indices('/').map(|(end, _)| Self(self.0[..end].into())).collect()
     }
 
     /// This scope and those above it, narrowest first.

@@ -23,7 +23,7 @@ const VERSIONS: &[&[&str]] = &[&[
     "CREATE TABLE scopes (name TEXT PRIMARY KEY)",
     "CREATE TABLE repositories (
         identity TEXT PRIMARY KEY, url TEXT NOT NULL, project TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE,
-        bound BIGINT NOT NULL)",
+        place BIGINT NOT NULL)",
     "CREATE INDEX repositories_by_project ON repositories (project)",
     "CREATE TABLE profiles (
         scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, name TEXT NOT NULL, revision BIGINT NOT NULL,

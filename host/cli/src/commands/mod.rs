@@ -1,7 +1,12 @@
 //! One module for each command or family of commands.
 
+mod apply;
+mod automation;
 mod completions;
 mod image;
+mod profile;
+mod project;
+mod secret;
 
 use std::process::ExitCode;
 
@@ -10,6 +15,15 @@ use prestage::Launcher;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Image(image::Images),
+    #[command(subcommand)]
+    Project(project::Project),
+    #[command(subcommand)]
+    Profile(profile::Profile),
+    #[command(subcommand)]
+    Secret(secret::Secret),
+    #[command(subcommand)]
+    Automation(automation::Automation),
+    Apply(apply::Apply),
     Completions(completions::Completions),
 }
 
@@ -17,6 +31,11 @@ impl Command {
     pub async fn run(self, launcher: &Launcher) -> anyhow::Result<ExitCode> {
         match self {
             Self::Image(command) => command.run(launcher).await?,
+            Self::Project(command) => command.run(launcher).await?,
+            Self::Profile(command) => command.run(launcher).await?,
+            Self::Secret(command) => command.run(launcher).await?,
+            Self::Automation(command) => return command.run(launcher).await,
+            Self::Apply(command) => command.run(launcher).await?,
             Self::Completions(command) => command.run()?,
         }
         Ok(ExitCode::SUCCESS)

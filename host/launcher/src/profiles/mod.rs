@@ -1,7 +1,19 @@
 //! Profiles: setup scripts kept at a scope, and the choice among them that each launch makes.
 
+mod changes;
 mod check;
+mod examples;
 mod plan;
+mod read;
+mod syntax;
+mod write;
 
+pub use changes::{ProfileChanges, Setting};
 pub use check::{check_setup, read_script};
+pub(crate) use check::{read_text, unix_text};
+pub use examples::{Example, example, examples};
 pub use plan::Plan;
+pub(crate) use plan::{pin_choice, revision};
+pub use read::{ExplainProfile, Explanation, ListProfiles, ListedProfile, SecretUse, ShowProfile, ShownProfile};
+pub(crate) use syntax::review_script;
+pub use write::{AddProfile, ArchiveProfile, EditProfile, SavedProfile};

@@ -54,7 +54,7 @@ impl Launcher {
 }
 
 /// Resolves a choice from a few rows of each level, however many profiles there are.
-pub(crate) async fn resolve_stored(
+pub(super) async fn resolve_stored(
     catalog: &Catalog,
     project: &Scope,
     choice: &Choice,
@@ -75,8 +75,13 @@ pub(crate) async fn resolve_stored(
     resolve(project, &profiles, choice, started_by)
 }
 
+/// A choice as it is stored for later. A name in it must be that of a profile in use.
+pub(crate) async fn pin_choice(catalog: &Catalog, project: &Scope, choice: &Choice) -> Result<Choice> {
+    Ok(pinned(choice, &resolve_stored(catalog, project, choice, StartedBy::Person).await?))
+}
+
 /// The choice with a bare name replaced by the full name of the profile that it found.
-pub(crate) fn pinned(choice: &Choice, resolution: &Resolution) -> Choice {
+fn pinned(choice: &Choice, resolution: &Resolution) -> Choice {
     match (choice, &resolution.profile, &resolution.fallback) {
         (Choice::Named(_), Some(profile), None) => Choice::Named(profile.full_name()),
         _ => choice.clone(),

@@ -1,14 +1,31 @@
-use prestage_model::{Error, Result, Scope};
-use prestage_store::LaunchFilter;
+use std::path::PathBuf;
+
+use prestage_model::{Error, Result, Scope, normalize_remote};
+use prestage_store::{Catalog, LaunchFilter};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::Launcher;
+use crate::{Launcher, Operation};
 
-/// The workspace of repositories that are bound to no project.
-const LOCAL: &str = "local/default";
 const MAX_SLUG_LENGTH: usize = 40;
 /// Enough that no one can craft a remote whose project is another's, and so be given its secrets.
 const DIGEST_BYTES: usize = 8;
+
+/// Finds the project in which a folder on the host launches.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct FindProject {
+    /// The folder's full path.
+    pub folder: PathBuf,
+}
+
+impl Operation for FindProject {
+    type Output = Scope;
+
+    async fn run(self, launcher: &Launcher) -> Result<Scope> {
+        let remotes = super::bind::remotes(&self.folder).await?;
+        launcher.project_for(None, &remotes.iter().map(|url| normalize_remote(url)).collect::<Vec<_>>()).await
+    }
+}
 
 impl Launcher {
     /// The project that a launch belongs to: `scope` if it is given and known, or else the project of the first bound
@@ -34,10 +51,19 @@ impl Launcher {
         }
         // Launching writes no scope, so an unbound repository's project may be known from its launches alone.
         let earlier = LaunchFilter { scope: Some(scope.clone()), limit: 1, ..LaunchFilter::default() };
-        if scope.chain().any(|level| level.as_str() == LOCAL) && !store.launches(earlier).await?.is_empty() {
+        if scope.is_local() && !store.launches(earlier).await?.is_empty() {
             return Ok(scope.clone());
         }
         Err(unknown_scope(scope))
+    }
+
+    /// The catalog, for reading a scope that must exist: an empty answer would hide a typing slip.
+    pub(crate) async fn catalog_of(&self, scope: Option<&Scope>) -> Result<Catalog> {
+        let catalog = self.store().await?.catalog().await;
+        match scope {
+            Some(scope) if !scope.is_local() && !catalog.has_scope(scope).await? => Err(unknown_scope(scope)),
+            _ => Ok(catalog),
+        }
     }
 }
 
@@ -47,10 +73,10 @@ pub(crate) fn unknown_scope(scope: &Scope) -> Error {
 }
 
 fn unbound_project(identity: Option<&str>) -> Result<Scope> {
-    let Some(identity) = identity else { return format!("{LOCAL}/no-repo").parse() };
+    let Some(identity) = identity else { return format!("{}/no-repo", Scope::LOCAL).parse() };
     let last_part = identity.rsplit('/').next().unwrap_or(identity);
     let words: Vec<_> = last_part.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let mut slug = if words.is_empty() { "repo".into() } else { words.join("-") };
     slug.truncate(MAX_SLUG_LENGTH);
-    format!("{LOCAL}/{slug}-{}", hex::encode(&Sha256::digest(identity)[..DIGEST_BYTES])).parse()
+    format!("{}/{slug}-{}", Scope::LOCAL, hex::encode(&Sha256::digest(identity)[..DIGEST_BYTES])).parse()
 }

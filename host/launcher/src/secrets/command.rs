@@ -20,6 +20,8 @@ const DRAIN: Duration = Duration::from_millis(100);
 pub struct Failure {
     /// Words of ours, safe for a timeline.
     pub reason: String,
+    /// What it wrote to stdout.
+    pub printed: Secret,
     /// What it wrote to stderr, which may hold anything.
     pub complaint: Secret,
 }
@@ -56,7 +58,7 @@ pub async fn run(command: &Secret, project: &Scope, name: &str) -> Result<Secret
         }
         (Ok(Ok(status)), _) => format!("its command failed ({status})"),
     };
-    Err(Failure { reason, complaint: Secret::new(complaint) })
+    Err(Failure { reason, printed: value, complaint: Secret::new(complaint) })
 }
 
 /// Reads well past the largest value and then closes the pipe, which ends a command that would never stop printing.

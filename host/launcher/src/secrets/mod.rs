@@ -2,16 +2,19 @@
 
 mod command;
 mod look_up;
+mod manage;
 
 pub use look_up::Unresolved;
+pub use manage::{CheckSecret, CheckedSecret, ListSecrets, RemoveSecret, SavedSecret, SecretContent, SetSecret};
 use prestage_model::Secret;
+pub use prestage_store::SecretEntry;
 
 /// The largest value. Linux passes no variable of more than twice this to a program.
 pub const MAX_SECRET_BYTES: usize = 64 << 10;
 
 /// A value as it was piped in or printed. The line ending after a single line is not part of it; text of several lines
 /// keeps its last one, which a private key needs.
-fn without_wrapping(raw: &[u8]) -> Secret {
+pub fn without_wrapping(raw: &[u8]) -> Secret {
     let raw = raw.strip_prefix("\u{feff}".as_bytes()).unwrap_or(raw);
     let is_line_end = |byte: &u8| matches!(byte, b'\r' | b'\n');
     let content = &raw[..raw.iter().rposition(|byte| !is_line_end(byte)).map_or(0, |last| last + 1)];

@@ -13,8 +13,17 @@ impl Catalog {
     /// Every automation, or those within a scope, by scope and name.
     pub async fn automations(&self, within: Option<&Scope>) -> Result<Vec<Automation>> {
         let conditions = Conditions::within_any("scope", within);
-        let sql = format!("SELECT record FROM automations WHERE {} ORDER BY scope, name", conditions.sql());
-        self.db.query(&sql, conditions.params).await?.iter().map(|row| row.json(0)).collect()
+        self.select_automations(&conditions.sql(), conditions.params).await
+    }
+
+    /// The automations at exactly this scope, by name.
+    pub async fn automations_at(&self, scope: &Scope) -> Result<Vec<Automation>> {
+        self.select_automations("scope = $1", params![scope.as_str()]).await
+    }
+
+    async fn select_automations(&self, conditions: &str, params: Vec<Value>) -> Result<Vec<Automation>> {
+        let sql = format!("SELECT record FROM automations WHERE {conditions} ORDER BY scope, name");
+        self.db.query(&sql, params).await?.iter().map(|row| row.json(0)).collect()
     }
 }
 

@@ -1,4 +1,3 @@
-use jiff::Timestamp;
 use prestage_model::{Result, Scope};
 
 use super::{Catalog, Edit};
@@ -34,10 +33,10 @@ impl Catalog {
         self.db.find(sql, params![identity]).await?.as_ref().map(binding).transpose()
     }
 
-    /// Every binding, or those within a scope, oldest first.
+    /// Every binding, or those within a scope, with each project's in the order that they were bound.
     pub async fn bindings(&self, within: Option<&Scope>) -> Result<Vec<Binding>> {
         let conditions = Conditions::within_any("project", within);
-        let sql = format!("SELECT identity, url, project FROM repositories WHERE {} ORDER BY bound", conditions.sql());
+        let sql = format!("SELECT identity, url, project FROM repositories WHERE {} ORDER BY place", conditions.sql());
         self.db.query(&sql, conditions.params).await?.iter().map(binding).collect()
     }
 }
@@ -61,9 +60,10 @@ impl Edit {
     /// Ties a repository to a project, in place of any other.
     pub async fn bind(&self, Binding { identity, url, project }: &Binding) -> Result<()> {
         self.keep_scope(project).await?;
-        let sql = "INSERT INTO repositories (identity, url, project, bound) VALUES ($1, $2, $3, $4)
+        let sql = "INSERT INTO repositories (identity, url, project, place)
+            SELECT $1, $2, $3, COALESCE(MAX(place), 0) + 1 FROM repositories WHERE project = $3
             ON CONFLICT (identity) DO UPDATE SET url = excluded.url, project = excluded.project";
-        let params = params![identity.as_str(), url.as_str(), project.as_str(), Timestamp::now()];
+        let params = params![identity.as_str(), url.as_str(), project.as_str()];
         self.db.execute(sql, params).await.map(drop)
     }
 

@@ -1,0 +1,76 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use prestage::model::{FailurePolicy, Limits};
+use prestage::profiles::{ProfileChanges, example, read_script};
+use serde::de::DeserializeOwned;
+
+/// The flags that `add` and `edit` share.
+#[derive(clap::Args)]
+pub struct SettingFlags {
+    /// The bash script, or - for stdin
+    #[arg(long, value_name = "FILE", group = "source")]
+    script: Option<PathBuf>,
+    /// Take the script from `prestage profile examples`
+    #[arg(long, value_name = "NAME", group = "source")]
+    example: Option<String>,
+    /// Give the script a stored secret, in the variable of that name or in VARIABLE
+    // Parsed later, because a usage error would repeat a value that was typed here by mistake.
+    #[arg(long, value_name = "NAME[:VARIABLE]")]
+    secret: Vec<String>,
+    /// How long the script may run, up to 60m [a new profile's default: 5m]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    timeout: Option<Duration>,
+    /// Whether the agent starts after a failed script [a new profile's default: continue]
+    #[arg(long, value_name = "POLICY", value_parser = one_of::<FailurePolicy>(&["continue", "fail"]))]
+    on_failure: Option<FailurePolicy>,
+    /// Let the script leave a secret in files that match
+    #[arg(long, value_name = "GLOB")]
+    allow_path: Vec<String>,
+    /// Run in this image, unless a launch names another
+    #[arg(long, value_name = "NAME")]
+    image: Option<String>,
+    /// Limit the sandbox's memory, such as 4GiB
+    #[arg(long, value_name = "SIZE")]
+    memory: Option<ByteSize>,
+    /// Limit the sandbox's processor time
+    #[arg(long, value_name = "CORES")]
+    cpus: Option<f64>,
+    /// Limit the sandbox's processes and threads
+    #[arg(long, value_name = "COUNT")]
+    processes: Option<u64>,
+}
+
+impl SettingFlags {
+    pub fn into_changes(self) -> prestage::Result<ProfileChanges> {
+        let script = match (self.script, self.example) {
+            (Some(file), _) if file.as_os_str() == "-" => Some(read_script("/dev/stdin".as_ref())?),
+            (Some(file), _) => Some(read_script(&file)?),
+            (None, Some(name)) => Some(example(&name)?.script.into()),
+            (None, None) => None,
+        };
+        Ok(ProfileChanges {
+            unset: Vec::new(),
+            script,
+            secrets: self.secret.iter().map(|reference| reference.parse()).collect::<Result<_, _>>()?,
+            timeout: self.timeout,
+            on_failure: self.on_failure,
+            allow_paths: self.allow_path,
+            image: self.image,
+            limits: Limits {
+                memory: self.memory.map(|size| size.as_u64()),
+                cpus: self.cpus,
+                processes: self.processes,
+            },
+        })
+    }
+}
+
+/// Parses a flag into an enum of the library, whose JSON has `_` where the flag has `-`.
+pub fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static>(
+    words: &'static [&'static str],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(words).try_map(|word| serde_json::from_value(word.replace('-', "_").into()))
+}

@@ -1,0 +1,113 @@
+use std::io::{IsTerminal, Read};
+
+use prestage::model::{Context, SecretRef};
+use prestage::secrets::{self, CheckSecret, ListSecrets, RemoveSecret, SecretContent, SetSecret};
+use prestage::{Error, Launcher};
+
+use crate::output;
+use crate::scope::{ListFlags, ScopeFlag, note_if_new};
+
+/// Store values that only setup scripts get; none can be read back
+#[derive(clap::Subcommand)]
+#[command(after_help = "Example:\n  prestage secret set NPM_TOKEN --scope acme < token.txt")]
+pub enum Secret {
+    /// Store a value from stdin or a hidden prompt, or a host command that prints it
+    #[command(after_help = "Example:\n  prestage secret set NPM_TOKEN --scope acme/web/shop\n  \
+        prestage secret set NPM_TOKEN --scope acme --command 'op read op://ci/npm/token'")]
+    Set {
+        #[command(flatten)]
+        target: Target,
+        /// Run this shell command on the host at each launch, in place of storing a value
+        #[arg(long)]
+        command: Option<String>,
+        /// Caught so that a usage error does not repeat it
+        #[arg(hide = true)]
+        misplaced_value: Vec<String>,
+    },
+    /// List the names of the secrets at a scope, above it and inside it
+    #[command(alias = "ls", after_help = "Example:\n  prestage secret list --scope acme")]
+    List(ListFlags),
+    /// Look a secret up as a launch would, and say which level gave it or what its command complained of
+    #[command(after_help = "Example:\n  prestage secret check NPM_TOKEN --scope acme/web/shop")]
+    Check {
+        #[command(flatten)]
+        target: Target,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Forget a secret
+    #[command(after_help = "Example:\n  prestage secret rm NPM_TOKEN --scope acme")]
+    Rm(Target),
+}
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// The secret's name
+    name: String,
+    #[command(flatten)]
+    scope: ScopeFlag,
+}
+
+impl Secret {
+    pub async fn run(self, launcher: &Launcher) -> anyhow::Result<()> {
+        match self {
+            Self::Set { target: Target { name, scope }, command, misplaced_value } => {
+                SecretRef::check_name(&name)?;
+                if !misplaced_value.is_empty() {
+                    let hint = format!("`prestage secret set {name}` asks for it, or reads stdin");
+                    Err(Error::new("secret.value", "a value never goes on the command line").hint(hint))?;
+                }
+                let scope = scope.resolve(launcher).await?;
+                let content = command.map_or_else(|| read_value(&name), |text| Ok(SecretContent::Command(text)))?;
+                let saved = launcher.run(SetSecret { scope: scope.clone(), name: name.clone(), content }).await?;
+                note_if_new(saved.new_scope, &scope);
+                output::note(format!("Stored {name} at {scope}."));
+                saved.warnings.iter().for_each(output::warn);
+            }
+            Self::List(flags) => {
+                let entries = launcher.run(ListSecrets { scope: flags.resolve(launcher).await? }).await?;
+                flags.print("secrets", &entries, ["NAME", "SCOPE", "FROM", "SET"], |entry| {
+                    let from = if entry.from_command { "command" } else { "value" };
+                    [entry.name.clone(), entry.scope.to_string(), from.into(), format!("{:.0}", entry.updated)]
+                })?;
+            }
+            Self::Check { target: Target { name, scope }, json } => {
+                let scope = scope.resolve(launcher).await?;
+                let checked = launcher.run(CheckSecret { scope, name: name.clone() }).await?;
+                if json {
+                    return Ok(output::json(&checked)?);
+                }
+                output::line(format!("{name} has a value, from {}.", checked.stored_at))?;
+                checked.warnings.iter().for_each(output::warn);
+            }
+            Self::Rm(Target { name, scope }) => {
+                let scope = scope.resolve(launcher).await?;
+                launcher.run(RemoveSecret { scope: scope.clone(), name: name.clone() }).await?;
+                output::note(format!("Removed {name} from {scope}."));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn read_value(name: &str) -> prestage::Result<SecretContent> {
+    let stdin = std::io::stdin();
+    let mut raw = Vec::new();
+    if stdin.is_terminal() {
+        raw =
+            rpassword::prompt_password(format!("Value of {name}: ")).or_fail("secret.value", "read the value")?.into();
+        // The rest of a paste would be missing from the value, and the user's shell would run it.
+        if rustix::io::ioctl_fionread(&stdin).is_ok_and(|waiting| waiting > 0) {
+            let _ = rustix::termios::tcflush(&stdin, rustix::termios::QueueSelector::IFlush);
+            return Err(Error::new(
+                "secret.value",
+                "the prompt takes one line and was given more, so nothing was stored",
+            )
+            .hint(format!("put the value in a file and run `prestage secret set {name} < FILE`")));
+        }
+    } else {
+        stdin.take(2 * secrets::MAX_SECRET_BYTES as u64).read_to_end(&mut raw).or_fail("secret.value", "read stdin")?;
+    }
+    Ok(SecretContent::Value(secrets::without_wrapping(&raw).expose().into()))
+}

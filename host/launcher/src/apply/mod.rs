@@ -1,0 +1,136 @@
+//! Makes the store match a file kept in git.
+//!
+//! [`read`] turns the file into an [`Apply`], which needs no files and so can travel. Each scope that it names ends up
+//! with exactly what it says, apart from secrets with stored values, which no file holds. Other scopes are left alone.
+
+mod file;
+mod load;
+mod reconcile;
+
+use std::collections::{BTreeMap, HashMap};
+
+pub use file::schema;
+pub use load::read;
+use prestage_model::{Automation, Error, Name, Result, Scope};
+use serde::{Deserialize, Serialize};
+
+use self::reconcile::{Checked, Reconciler};
+use crate::profiles::{ProfileChanges, review_script};
+use crate::projects::binding_for;
+use crate::secrets::SecretContent;
+use crate::{Launcher, Operation};
+
+/// Makes scopes hold what is wanted: all of it or, if anything is wrong, none.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Apply {
+    /// What each scope is to hold.
+    pub scopes: BTreeMap<Scope, Wanted>,
+    /// Whether only to say what would change.
+    pub dry_run: bool,
+}
+
+/// All that one scope is to hold.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Wanted {
+    /// The URLs or folders of its repositories.
+    pub repositories: Vec<String>,
+    /// Its profiles that are in use.
+    pub profiles: BTreeMap<Name, ProfileChanges>,
+    /// The profile that has the mark.
+    pub default: Option<Name>,
+    /// The host command behind each secret that has one.
+    pub secret_commands: BTreeMap<String, String>,
+    /// Its automations.
+    pub automations: Vec<Automation>,
+}
+
+/// What differed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Applied {
+    /// The changes that were made, or that would be.
+    pub changes: Vec<Change>,
+    /// Advice on the scripts.
+    pub warnings: Vec<String>,
+}
+
+/// One difference between the file and the store.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    /// `add`, `change`, `remove`, `archive`, `restore`, `mark` or `unmark`.
+    pub action: String,
+    /// `scope`, `repository`, `profile`, `secret`, `automation` or `plugin`.
+    pub kind: String,
+    /// Where.
+    pub scope: Scope,
+    /// Which one.
+    pub name: String,
+    /// For a `change`, the fields that differ.
+    pub fields: Vec<String>,
+}
+
+impl Operation for Apply {
+    type Output = Applied;
+
+    async fn run(self, launcher: &Launcher) -> Result<Applied> {
+        // All that is slow comes before the edit, which holds up other writers.
+        let mut scopes = Vec::new();
+        for (scope, wanted) in self.scopes {
+            scopes.push(check(launcher, scope, wanted).await?);
+        }
+        let warnings = review_scripts(&scopes).await?;
+        let edit = launcher.store().await?.edit().await?;
+        let changes = Reconciler::run(&edit, scopes).await?;
+        if !self.dry_run {
+            edit.commit().await?;
+        }
+        Ok(Applied { changes, warnings })
+    }
+}
+
+async fn check(launcher: &Launcher, scope: Scope, wanted: Wanted) -> Result<Checked> {
+    let Wanted { repositories, profiles, default, secret_commands, automations } = wanted;
+    let mut checked = Checked {
+        bindings: Vec::new(),
+        profiles: BTreeMap::new(),
+        secrets: BTreeMap::new(),
+        scope: scope.clone(),
+        default,
+        automations,
+    };
+    for repository in repositories {
+        let binding = binding_for(&scope, &repository).await?;
+        if checked.bindings.iter().all(|earlier| earlier.identity != binding.identity) {
+            checked.bindings.push(binding);
+        }
+    }
+    for (name, changes) in profiles {
+        let settings = changes.into_settings().map_err(about("profile", name.as_str(), &scope))?;
+        checked.profiles.insert(name, settings);
+    }
+    for (name, command) in secret_commands {
+        let source = SecretContent::Command(command).into_source(launcher, &name);
+        checked.secrets.insert(name, source.map_err(about("a", "secret", &scope))?);
+    }
+    Ok(checked)
+}
+
+/// Reviews each different script once.
+async fn review_scripts(scopes: &[Checked]) -> Result<Vec<String>> {
+    let (mut reviewed, mut warnings) = (HashMap::new(), Vec::new());
+    for Checked { scope, profiles, .. } in scopes {
+        for (name, settings) in profiles {
+            let script = settings.setup.script.as_str();
+            if !reviewed.contains_key(script) {
+                reviewed.insert(script, review_script(script).await.map_err(about("profile", name.as_str(), scope))?);
+            }
+            warnings.extend(reviewed[script].iter().map(|advice| format!("profile {name} of {scope}: {advice}")));
+        }
+    }
+    Ok(warnings)
+}
+
+/// Says which entry of the file an error is about.
+fn about(kind: &str, name: &str, scope: &Scope) -> impl FnOnce(Error) -> Error {
+    move |error| Error { message: format!("{kind} {name} of {scope}: {}", error.message), ..error }
+}

@@ -1,0 +1,164 @@
+//! The operations on scopes and their repositories.
+
+use std::collections::BTreeMap;
+
+use prestage_model::{Error, Name, Result, Scope};
+use prestage_store::Catalog;
+use serde::{Deserialize, Serialize};
+
+use super::identify::unknown_scope;
+use super::{bind, binding_for};
+use crate::{Launcher, Operation};
+
+/// A scope and the repositories that launch in it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Project {
+    /// The scope.
+    pub scope: Scope,
+    /// Their URLs or folders. Automations launch the first.
+    pub repositories: Vec<String>,
+}
+
+/// Brings a scope into being, and binds repositories to it so that any checkout of them launches there.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct AddProject {
+    /// The scope, which must be a project if it is to have repositories.
+    pub scope: Scope,
+    /// URLs or folders. A checkout stands for its `origin`.
+    pub repositories: Vec<String>,
+}
+
+impl Operation for AddProject {
+    type Output = Project;
+
+    async fn run(self, launcher: &Launcher) -> Result<Project> {
+        let mut bindings = Vec::new();
+        for repository in &self.repositories {
+            bindings.push(binding_for(&self.scope, repository).await?);
+        }
+        let edit = launcher.store().await?.edit().await?;
+        edit.keep_scope(&self.scope).await?;
+        for binding in &bindings {
+            bind(&edit, binding).await?;
+        }
+        let project = project(&edit, self.scope).await?;
+        edit.commit().await.map(|()| project)
+    }
+}
+
+/// Lists scopes in order.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ListProjects {
+    /// Only this scope and those inside it.
+    pub within: Option<Scope>,
+}
+
+impl Operation for ListProjects {
+    type Output = Vec<Project>;
+
+    async fn run(self, launcher: &Launcher) -> Result<Vec<Project>> {
+        let catalog = launcher.catalog_of(self.within.as_ref()).await?;
+        let scopes = catalog.scopes(self.within.as_ref()).await?;
+        let mut projects: BTreeMap<_, _> = scopes.into_iter().map(|scope| (scope, Vec::new())).collect();
+        for binding in catalog.bindings(self.within.as_ref()).await? {
+            projects.entry(binding.project).or_default().push(binding.url);
+        }
+        Ok(projects.into_iter().map(|(scope, repositories)| Project { scope, repositories }).collect())
+    }
+}
+
+/// Says what is kept at exactly one scope.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ShowProject {
+    /// The scope.
+    pub scope: Scope,
+}
+
+/// What is kept at one scope, by name.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ShownProject {
+    /// The scope and its repositories.
+    #[serde(flatten)]
+    pub project: Project,
+    /// Its profiles, archived ones included.
+    pub profiles: Vec<Name>,
+    /// Its secrets.
+    pub secrets: Vec<String>,
+    /// Its automations.
+    pub automations: Vec<Name>,
+}
+
+impl Operation for ShowProject {
+    type Output = ShownProject;
+
+    async fn run(self, launcher: &Launcher) -> Result<ShownProject> {
+        show(&launcher.catalog_of(Some(&self.scope)).await?, self.scope).await
+    }
+}
+
+/// Unbinds repositories from a scope or, when none is named, forgets the scope. Its launches stay.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RemoveProject {
+    /// The scope.
+    pub scope: Scope,
+    /// The repositories to unbind.
+    pub repositories: Vec<String>,
+    /// Whether to forget a scope that still keeps something, and all that it keeps.
+    pub force: bool,
+}
+
+impl Operation for RemoveProject {
+    type Output = ();
+
+    async fn run(self, launcher: &Launcher) -> Result<()> {
+        let Self { scope, repositories, force } = self;
+        let mut unwanted = Vec::new();
+        for repository in &repositories {
+            unwanted.push(binding_for(&scope, repository).await?);
+        }
+        let edit = launcher.store().await?.edit().await?;
+        if !edit.has_scope(&scope).await? {
+            return Err(unknown_scope(&scope));
+        }
+        for binding in &unwanted {
+            if edit.binding(&binding.identity).await?.is_none_or(|bound| bound.project != scope) {
+                return Err(Error::new("project.repository", format!("{} is not bound to {scope}", binding.url))
+                    .hint("`prestage project list` shows what is bound where"));
+            }
+            edit.unbind(&binding.identity).await?;
+        }
+        if unwanted.is_empty() {
+            check_removable(&edit, &scope, force).await?;
+            edit.remove_scope(&scope).await?;
+        }
+        edit.commit().await
+    }
+}
+
+async fn check_removable(catalog: &Catalog, scope: &Scope, force: bool) -> Result<()> {
+    if let Some(inner) = catalog.scopes(Some(scope)).await?.iter().find(|other| *other != scope) {
+        return Err(Error::new("project.in_use", format!("{inner} is inside {scope}")).hint("remove that one first"));
+    }
+    let ShownProject { profiles, secrets, automations, .. } = show(catalog, scope.clone()).await?;
+    let counts = [("profiles", profiles.len()), ("secrets", secrets.len()), ("automations", automations.len())];
+    let kept: Vec<_> = counts.iter().filter(|(_, count)| *count > 0).map(|(kind, _)| *kind).collect();
+    if force || kept.is_empty() {
+        return Ok(());
+    }
+    Err(Error::new("project.in_use", format!("{scope} still keeps {}", kept.join(" and ")))
+        .hint(format!("`prestage project show {scope}` lists them, and --force deletes them for good")))
+}
+
+async fn project(catalog: &Catalog, scope: Scope) -> Result<Project> {
+    let own = catalog.bindings(Some(&scope)).await?.into_iter().filter(|binding| binding.project == scope);
+    Ok(Project { repositories: own.map(|binding| binding.url).collect(), scope })
+}
+
+async fn show(catalog: &Catalog, scope: Scope) -> Result<ShownProject> {
+    Ok(ShownProject {
+        profiles: catalog.profiles_at(&scope).await?.into_iter().map(|profile| profile.name).collect(),
+        secrets: catalog.secrets_at(&scope).await?.into_iter().map(|secret| secret.name).collect(),
+        automations: catalog.automations_at(&scope).await?.into_iter().map(|automation| automation.name).collect(),
+        project: project(catalog, scope).await?,
+    })
+}

@@ -1,0 +1,172 @@
+//! The operations on secrets. None of them returns a value.
+
+use prestage_mask::Secrets;
+use prestage_model::{Error, Result, Scope, Secret, SecretRef};
+use prestage_store::{SecretEntry, SecretSource};
+use serde::{Deserialize, Serialize};
+
+use super::{command, flaw};
+use crate::{Caller, Launcher, Operation};
+
+/// Stores a secret, in place of any of that name at that scope.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SetSecret {
+    /// Where to keep it.
+    pub scope: Scope,
+    /// Its name.
+    pub name: String,
+    /// Its value, or how to get one.
+    pub content: SecretContent,
+}
+
+/// What a secret is set to.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SecretContent {
+    /// Exactly these bytes.
+    Value(#[serde(with = "serde_bytes")] Vec<u8>),
+    /// Whatever this shell command prints on the host at each launch.
+    Command(String),
+}
+
+/// A secret that has been stored.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SavedSecret {
+    /// Whether this brought its scope into being.
+    pub new_scope: bool,
+    /// What its owner should know.
+    pub warnings: Vec<String>,
+}
+
+impl Operation for SetSecret {
+    type Output = SavedSecret;
+
+    async fn run(self, launcher: &Launcher) -> Result<SavedSecret> {
+        let Self { scope, name, content } = self;
+        let source = content.into_source(launcher, &name)?;
+        let edit = launcher.store().await?.edit().await?;
+        let new_scope = edit.keep_scope(&scope).await?;
+        edit.set_secret(&scope, &name, &source).await?;
+        edit.commit().await?;
+        let warnings = if let SecretSource::Value(value) = &source { doubts(&name, value) } else { Vec::new() };
+        Ok(SavedSecret { new_scope, warnings })
+    }
+}
+
+impl SecretContent {
+    /// Checks it, and the name that it is to have.
+    pub(crate) fn into_source(self, launcher: &Launcher, name: &str) -> Result<SecretSource> {
+        SecretRef::check_name(name)?;
+        let checked = |kind: &str, content: Secret| match flaw(&content) {
+            Some(flaw) => {
+                Err(Error::new("secret.value", format!("the {kind} for {name} {flaw}, so nothing was stored")))
+            }
+            None => Ok(content),
+        };
+        match (self, launcher.caller()) {
+            (Self::Value(value), _) => checked("value", Secret::new(value)).map(SecretSource::Value),
+            (Self::Command(text), Caller::Operator) => {
+                checked("command", Secret::new(text.trim())).map(SecretSource::Command)
+            }
+        }
+    }
+}
+
+fn doubts(name: &str, value: &Secret) -> Vec<String> {
+    let value = value.expose();
+    let weak = prestage_mask::weakness(value).map(|reason| {
+        format!(
+            "the value of {name} is {reason}, so it cannot be told from ordinary text: it is masked in output, but a \
+             file that holds it does not stop a launch"
+        )
+    });
+    let padded = !value.contains(&b'\n') && value.trim_ascii() != value;
+    weak.into_iter().chain(padded.then(|| format!("the value of {name} begins or ends with a space"))).collect()
+}
+
+/// Lists secrets, widest scope first.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ListSecrets {
+    /// Only those at this scope, above it or inside it.
+    pub scope: Option<Scope>,
+}
+
+impl Operation for ListSecrets {
+    type Output = Vec<SecretEntry>;
+
+    async fn run(self, launcher: &Launcher) -> Result<Vec<SecretEntry>> {
+        let mut entries = Vec::new();
+        let catalog = launcher.catalog_of(self.scope.as_ref()).await?;
+        for above in self.scope.iter().flat_map(Scope::above) {
+            entries.extend(catalog.secrets_at(&above).await?);
+        }
+        entries.extend(catalog.secrets(self.scope.as_ref()).await?);
+        Ok(entries)
+    }
+}
+
+/// Forgets a secret. Launches that already have its value go on masking it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RemoveSecret {
+    /// Where it is kept.
+    pub scope: Scope,
+    /// Its name.
+    pub name: String,
+}
+
+impl Operation for RemoveSecret {
+    type Output = ();
+
+    async fn run(self, launcher: &Launcher) -> Result<()> {
+        let Self { scope, name } = self;
+        SecretRef::check_name(&name)?;
+        let edit = launcher.store().await?.edit().await?;
+        if !edit.remove_secret(&scope, &name).await? {
+            return Err(Error::new("secret.unknown", format!("{scope} keeps no secret {name}"))
+                .hint("`prestage secret list --all` shows where each is kept"));
+        }
+        edit.commit().await
+    }
+}
+
+/// Looks a secret up as a launch would, running its command if it has one.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CheckSecret {
+    /// The project.
+    pub scope: Scope,
+    /// The secret's name.
+    pub name: String,
+}
+
+/// A secret that has a value.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CheckedSecret {
+    /// The level that gave it.
+    pub stored_at: Scope,
+    /// What its owner should know.
+    pub warnings: Vec<String>,
+}
+
+impl Operation for CheckSecret {
+    type Output = CheckedSecret;
+
+    async fn run(self, launcher: &Launcher) -> Result<CheckedSecret> {
+        let Self { scope, name } = self;
+        SecretRef::check_name(&name)?;
+        let Some((stored_at, source)) = launcher.narrowest_secret(&scope, &name).await? else {
+            return Err(Error::new("secret.unknown", format!("there is no secret {name} at {scope} or above it"))
+                .hint(format!("run `prestage secret set {name} --scope {scope}`")));
+        };
+        let value = match (source, launcher.caller()) {
+            (SecretSource::Value(value), _) => value,
+            (SecretSource::Command(text), Caller::Operator) => {
+                command::run(&text, &scope, &name).await.map_err(|failure| {
+                    let said = Secrets::new([(&name, failure.printed.expose())]).mask(failure.complaint.expose());
+                    let message = format!("secret {name} of {stored_at} has no value: {}", failure.reason);
+                    Error::new("secret.command", format!("{message}\n{}", String::from_utf8_lossy(&said)).trim_end())
+                })?
+            }
+        };
+        Ok(CheckedSecret { stored_at, warnings: doubts(&name, &value) })
+    }
+}
