@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use prestage_model::{Progress, Result};
+use prestage_plugin::PluginHost;
 use prestage_sandbox::Layers;
 use prestage_store::Store;
 use tokio::sync::OnceCell;
@@ -18,13 +19,15 @@ pub struct Launcher {
 struct Shared {
     home: Home,
     store: OnceCell<Store>,
+    plugin_host: PluginHost,
 }
 
 impl Launcher {
     /// A launcher for the operator of this state folder.
     pub fn new(home: Home) -> Self {
+        let plugin_host = PluginHost::new(home.path().join("plugin-cache"));
         Self {
-            shared: Arc::new(Shared { home, store: OnceCell::new() }),
+            shared: Arc::new(Shared { home, plugin_host, store: OnceCell::new() }),
             caller: Caller::Operator,
             progress: Progress::default(),
         }
@@ -59,6 +62,11 @@ impl Launcher {
     /// The layers on this machine.
     pub fn layers(&self) -> Result<Layers> {
         Layers::open(self.home().dir("machine")?)
+    }
+
+    /// Compiles, caches and runs plugins.
+    pub fn plugin_host(&self) -> &PluginHost {
+        &self.shared.plugin_host
     }
 
     /// The store, with its key in `PRESTAGE_KEY_FILE` or else in the state folder.

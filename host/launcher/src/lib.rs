@@ -8,6 +8,7 @@ mod home;
 pub mod images;
 mod launcher;
 mod operation;
+pub mod plugins;
 pub mod profiles;
 pub mod projects;
 pub mod secrets;

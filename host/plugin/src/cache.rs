@@ -5,12 +5,17 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use sha2::{Digest, Sha256};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-pub(crate) fn digest_of(bytes: &[u8]) -> String {
+/// A launch loads a plugin when it is first woken, which may be long after it was removed or replaced.
+const KEEP_UNWANTED: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// The digest that pins a component.
+pub fn digest_of(bytes: &[u8]) -> String {
     format!("sha256:{}", hex::encode(Sha256::digest(bytes)))
 }
 
@@ -64,8 +69,18 @@ impl Cache {
         Ok(folder)
     }
 
-    pub(crate) fn remove(&self, digest: &str) {
-        let _ = fs::remove_dir_all(self.folder(digest));
+    pub(crate) fn mark_used(&self, digest: &str) {
+        let _ = File::open(self.folder(digest)).and_then(|folder| folder.set_modified(SystemTime::now()));
+    }
+
+    pub(crate) fn prune(&self, wanted: &[&str]) {
+        for entry in fs::read_dir(&self.0).into_iter().flatten().flatten() {
+            let idle = entry.metadata().and_then(|folder| folder.modified()).ok().and_then(|used| used.elapsed().ok());
+            if idle.is_some_and(|idle| idle > KEEP_UNWANTED) && wanted.iter().all(|it| self.folder(it) != entry.path())
+            {
+                let _ = fs::remove_dir_all(entry.path());
+            }
+        }
     }
 
     fn make_folder(&self, digest: &str) -> io::Result<PathBuf> {

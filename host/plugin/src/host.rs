@@ -35,6 +35,7 @@ impl PluginHost {
 
     /// Whether the component is at hand and whole. If not, [`keep`](Self::keep) puts it back.
     pub fn has(&self, plugin: &Plugin) -> bool {
+        self.0.cache.mark_used(&plugin.digest);
         self.component(&plugin.digest).is_some()
     }
 
@@ -43,10 +44,12 @@ impl PluginHost {
         self.0.cache.keep_component(&plugin.digest, component).or_fail("plugin.cache", format_args!("cache {plugin}"))
     }
 
-    /// Frees what is kept for a component that nothing uses any more.
-    pub fn forget(&self, digest: &str) {
-        lock(&self.0.loaded).remove(digest);
-        self.0.cache.remove(digest);
+    /// Frees what is kept for all other components, unless a launch under way may still need it.
+    pub fn keep_only(&self, digests: &[String]) {
+        let mut digests: Vec<&str> = digests.iter().map(String::as_str).collect();
+        digests.extend(Plugin::bundled().map(|(plugin, _)| plugin.digest.as_str()));
+        lock(&self.0.loaded).retain(|digest, _| digests.contains(&digest.as_str()));
+        self.0.cache.prune(&digests);
     }
 
     pub(crate) fn clock(&self) -> &Clock {

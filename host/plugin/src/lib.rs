@@ -29,6 +29,7 @@ mod prepare;
 mod set;
 mod wasi;
 
+pub use cache::digest_of;
 pub use host::PluginHost;
 pub use inspect::{Inspector, Judgement, Seen, Verdict};
 pub use plugin::{Manifest, Needle, ParserInterests, Plugin, PolicyInterests, Setting, Settings, Triggers, World};

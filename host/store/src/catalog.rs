@@ -1,6 +1,7 @@
 //! What people keep in the store: scopes and their repositories, profiles, secrets and automations.
 
 mod automations;
+mod plugins;
 mod profiles;
 mod scopes;
 mod secrets;

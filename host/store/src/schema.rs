@@ -39,6 +39,10 @@ const VERSIONS: &[&[&str]] = &[&[
     "CREATE TABLE automations (
         scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, name TEXT NOT NULL, record TEXT NOT NULL,
         PRIMARY KEY (scope, name))",
+    "CREATE TABLE components (digest TEXT PRIMARY KEY, content BYTEA NOT NULL)",
+    "CREATE TABLE plugins (
+        scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, name TEXT NOT NULL,
+        digest TEXT NOT NULL REFERENCES components, record TEXT NOT NULL, PRIMARY KEY (scope, name))",
 ]];
 
 const CREATE_ABOUT: &str = "CREATE TABLE IF NOT EXISTS about (version BIGINT NOT NULL, key_check BYTEA NOT NULL)";
