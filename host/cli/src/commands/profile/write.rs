@@ -27,7 +27,7 @@ impl Target {
 /// Store a new profile
 #[derive(clap::Args)]
 #[command(
-    mut_group("source", |group| group.required(true)),
+    group = clap::ArgGroup::new("source").required(true),
     after_help = "Example:\n  prestage profile add node --scope acme --script setup.sh --secret NPM_TOKEN --default"
 )]
 pub struct Add {
