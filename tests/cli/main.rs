@@ -2,4 +2,7 @@
 
 mod support;
 
+mod apply;
+mod profiles;
+mod secrets;
 mod usage;

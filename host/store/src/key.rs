@@ -13,7 +13,8 @@ use zeroize::Zeroizing;
 const KEY_BYTES: usize = 32;
 const NONCE_BYTES: usize = 24;
 const CHECK_PLACE: &[&str] = &["key check"];
-const RESTORE: &str = "put the store's key file back, or name it in PRESTAGE_KEY_FILE";
+const RESTORE: &str = "put the store's key file back, or name it in PRESTAGE_KEY_FILE; if it is gone for good, \
+    so are the stored secrets: start afresh with another PRESTAGE_HOME";
 
 pub struct Key(XChaCha20Poly1305);
 

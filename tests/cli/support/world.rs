@@ -142,6 +142,18 @@ impl World {
         self.command(args).finish()
     }
 
+    /// Runs `prestage` with these arguments, split as a shell would.
+    #[track_caller]
+    pub fn typed(&self, line: &str) -> Ran {
+        self.command(&[]).args(shlex::split(line).unwrap()).finish()
+    }
+
+    /// Stores a secret.
+    #[track_caller]
+    pub fn set_secret(&self, scope: &str, name: &str, value: impl AsRef<[u8]>) -> Ran {
+        self.command(&["secret", "set", name, "--scope", scope]).finish_with(value)
+    }
+
     /// Runs `prestage launch --json`, which may fail.
     #[track_caller]
     pub fn try_launch(&self, args: &[&str]) -> Sandbox<'_> {

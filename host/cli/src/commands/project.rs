@@ -1,6 +1,6 @@
 use prestage::Launcher;
 use prestage::model::{Name, Scope};
-use prestage::projects::{AddProject, ListProjects, RemoveProject, ShowProject, locate};
+use prestage::projects::{AddProject, AddedProject, ListProjects, RemoveProject, ShowProject, locate};
 
 use crate::output;
 use crate::scope::ScopeFlag;
@@ -55,11 +55,13 @@ impl Project {
     pub async fn run(self, launcher: &Launcher) -> anyhow::Result<()> {
         match self {
             Self::Add { scope, repo } => {
-                let project = launcher.run(AddProject { scope, repositories: located(&repo)? }).await?;
+                let AddedProject { project, warnings } =
+                    launcher.run(AddProject { scope, repositories: located(&repo)? }).await?;
                 output::note(match project.repositories.join(" and ") {
                     none if none.is_empty() => format!("{} exists, with no repository.", project.scope),
                     bound => format!("Checkouts of {bound} launch in {}.", project.scope),
                 });
+                warnings.iter().for_each(output::warn);
             }
             Self::List { scope, json } => match launcher.run(ListProjects { within: scope }).await? {
                 projects if json => output::json(&projects)?,
@@ -83,6 +85,7 @@ impl Project {
                     ("profiles", list(&shown.profiles)),
                     ("secrets", shown.secrets.join(", ")),
                     ("automations", list(&shown.automations)),
+                    ("plugins", shown.plugins.join(", ")),
                 ])?;
             }
             Self::Rm { scope, repo, force } => {

@@ -52,6 +52,9 @@ pub struct ScopeEntry {
     /// Stored launches of this project, by name.
     #[serde(default)]
     pub automations: BTreeMap<String, AutomationEntry>,
+    /// Plugins, which the scopes inside this one inherit.
+    #[serde(default)]
+    pub plugins: Vec<PluginEntry>,
 }
 
 /// A setup script and its settings. It has exactly one of `script`, `inline` and `example`.
@@ -113,4 +116,17 @@ pub struct AutomationEntry {
     /// The branch, tag or commit.
     #[serde(rename = "ref")]
     pub reference: Option<String>,
+}
+
+/// A plugin. Its name comes from its component.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PluginEntry {
+    /// A component's file or a built plugin's folder, from the folder of this file; `oci://REFERENCE`; or `bundled:NAME`.
+    pub source: String,
+    /// The digest that its component must have, as `sha256:…`.
+    pub digest: Option<String>,
+    /// Values for its settings.
+    #[serde(default)]
+    pub settings: BTreeMap<String, String>,
 }

@@ -8,8 +8,9 @@ use std::str::FromStr;
 use bytesize::ByteSize;
 use prestage_model::{Automation, Choice, Context, Error, Limits, Name, Result, Scope};
 
-use super::file::{AutomationEntry, File, ProfileEntry, ScopeEntry};
+use super::file::{AutomationEntry, File, PluginEntry, ProfileEntry, ScopeEntry};
 use super::{Apply, Wanted, about};
+use crate::plugins::{AddPlugin, Source};
 use crate::profiles::{ProfileChanges, example, read_script, read_text, unix_text};
 use crate::projects::locate;
 
@@ -69,6 +70,10 @@ fn wanted(dir: &Path, scope: &Scope, entry: ScopeEntry) -> Result<Wanted> {
             name.as_str(),
             scope,
         ))?);
+    }
+    for PluginEntry { source, digest, settings } in entry.plugins {
+        let source = Source::read(dir, &source).map_err(about("plugin", &source, scope))?;
+        wanted.plugins.push(AddPlugin { scope: scope.clone(), source, settings, digest });
     }
     Ok(wanted)
 }

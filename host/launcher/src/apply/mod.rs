@@ -15,6 +15,7 @@ use prestage_model::{Automation, Error, Name, Result, Scope};
 use serde::{Deserialize, Serialize};
 
 use self::reconcile::{Checked, Reconciler};
+use crate::plugins::AddPlugin;
 use crate::profiles::{ProfileChanges, review_script};
 use crate::projects::binding_for;
 use crate::secrets::SecretContent;
@@ -43,6 +44,8 @@ pub struct Wanted {
     pub secret_commands: BTreeMap<String, String>,
     /// Its automations.
     pub automations: Vec<Automation>,
+    /// Its plugins.
+    pub plugins: Vec<AddPlugin>,
 }
 
 /// What differed.
@@ -82,18 +85,19 @@ impl Operation for Apply {
         let edit = launcher.store().await?.edit().await?;
         let changes = Reconciler::run(&edit, scopes).await?;
         if !self.dry_run {
-            edit.commit().await?;
+            launcher.commit_plugins(edit).await?;
         }
         Ok(Applied { changes, warnings })
     }
 }
 
 async fn check(launcher: &Launcher, scope: Scope, wanted: Wanted) -> Result<Checked> {
-    let Wanted { repositories, profiles, default, secret_commands, automations } = wanted;
+    let Wanted { repositories, profiles, default, secret_commands, automations, plugins } = wanted;
     let mut checked = Checked {
         bindings: Vec::new(),
         profiles: BTreeMap::new(),
         secrets: BTreeMap::new(),
+        plugins: BTreeMap::new(),
         scope: scope.clone(),
         default,
         automations,
@@ -111,6 +115,13 @@ async fn check(launcher: &Launcher, scope: Scope, wanted: Wanted) -> Result<Chec
     for (name, command) in secret_commands {
         let source = SecretContent::Command(command).into_source(launcher, &name);
         checked.secrets.insert(name, source.map_err(about("a", "secret", &scope))?);
+    }
+    for plugin in plugins {
+        let prepared = AddPlugin { scope: scope.clone(), ..plugin }.prepare(launcher).await;
+        let prepared = prepared.map_err(about("a", "plugin", &scope))?;
+        if let Some(twin) = checked.plugins.insert(prepared.installed.plugin.manifest.name.clone(), prepared) {
+            return Err(Error::new("apply.invalid", format!("{scope} lists plugin {} twice", twin.installed.plugin)));
+        }
     }
     Ok(checked)
 }

@@ -9,8 +9,9 @@ use serde::Serialize;
 
 use super::{Change, about};
 use crate::automations::check_automation;
+use crate::plugins::Prepared;
 use crate::profiles::revision;
-use crate::projects::bind;
+use crate::projects::{bind, plugins_at};
 
 /// What one scope is to hold, once all that needs no store has been checked.
 pub struct Checked {
@@ -20,6 +21,7 @@ pub struct Checked {
     pub default: Option<Name>,
     pub secrets: BTreeMap<String, SecretSource>,
     pub automations: Vec<Automation>,
+    pub plugins: BTreeMap<String, Prepared>,
 }
 
 pub struct Reconciler<'a> {
@@ -49,6 +51,7 @@ impl<'a> Reconciler<'a> {
             this.profiles(scope, wanted.profiles, wanted.default.as_ref()).await?;
             this.secrets(scope, &wanted.secrets).await?;
             this.automations(scope, wanted.automations).await?;
+            this.plugins(scope, wanted.plugins).await?;
         }
         Ok(this.changes)
     }
@@ -146,12 +149,26 @@ impl<'a> Reconciler<'a> {
         Ok(())
     }
 
+    async fn plugins(&mut self, scope: &Scope, wanted: BTreeMap<String, Prepared>) -> Result<()> {
+        let mut stored = plugins_at(self.edit, scope).await?;
+        for (name, prepared) in wanted {
+            if self.differs("plugin", scope, &name, stored.remove(&name).as_ref(), &prepared.installed.plugin) {
+                prepared.store(self.edit).await?;
+            }
+        }
+        for name in stored.keys() {
+            self.edit.remove_plugin(scope, name).await?;
+            self.note("remove", "plugin", scope, name);
+        }
+        Ok(())
+    }
+
     /// Whether an entry is new or has changed, which is noted with the fields that differ.
     fn differs<T: Serialize + PartialEq>(
         &mut self,
         kind: &str,
         scope: &Scope,
-        name: &Name,
+        name: impl Display,
         old: Option<&T>,
         new: &T,
     ) -> bool {

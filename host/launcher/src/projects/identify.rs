@@ -72,7 +72,7 @@ pub(crate) fn unknown_scope(scope: &Scope) -> Error {
         .hint(format!("`prestage project list` shows those that exist, and `prestage project add {scope}` makes it"))
 }
 
-fn unbound_project(identity: Option<&str>) -> Result<Scope> {
+pub(super) fn unbound_project(identity: Option<&str>) -> Result<Scope> {
     let Some(identity) = identity else { return format!("{}/no-repo", Scope::LOCAL).parse() };
     let last_part = identity.rsplit('/').next().unwrap_or(identity);
     let words: Vec<_> = last_part.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();

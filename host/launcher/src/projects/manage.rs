@@ -6,8 +6,9 @@ use prestage_model::{Error, Name, Result, Scope};
 use prestage_store::Catalog;
 use serde::{Deserialize, Serialize};
 
-use super::identify::unknown_scope;
+use super::identify::{unbound_project, unknown_scope};
 use super::{bind, binding_for};
+use crate::plugins::{Installed, Plugin};
 use crate::{Launcher, Operation};
 
 /// A scope and the repositories that launch in it.
@@ -28,21 +29,37 @@ pub struct AddProject {
     pub repositories: Vec<String>,
 }
 
-impl Operation for AddProject {
-    type Output = Project;
+/// A scope after repositories were bound to it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct AddedProject {
+    /// The scope and all of its repositories.
+    #[serde(flatten)]
+    pub project: Project,
+    /// What stops applying to them.
+    pub warnings: Vec<String>,
+}
 
-    async fn run(self, launcher: &Launcher) -> Result<Project> {
+impl Operation for AddProject {
+    type Output = AddedProject;
+
+    async fn run(self, launcher: &Launcher) -> Result<AddedProject> {
         let mut bindings = Vec::new();
         for repository in &self.repositories {
             bindings.push(binding_for(&self.scope, repository).await?);
         }
         let edit = launcher.store().await?.edit().await?;
         edit.keep_scope(&self.scope).await?;
+        let mut warnings = Vec::new();
         for binding in &bindings {
             bind(&edit, binding).await?;
+            let former = unbound_project(Some(&binding.identity))?;
+            if former != self.scope && edit.has_scope(&former).await? {
+                let (url, see) = (&binding.url, format!("see `prestage project show {former}`"));
+                warnings.push(format!("what was kept for {url} while it was unbound no longer applies to it: {see}"));
+            }
         }
         let project = project(&edit, self.scope).await?;
-        edit.commit().await.map(|()| project)
+        edit.commit().await.map(|()| AddedProject { project, warnings })
     }
 }
 
@@ -86,6 +103,8 @@ pub struct ShownProject {
     pub secrets: Vec<String>,
     /// Its automations.
     pub automations: Vec<Name>,
+    /// Its plugins.
+    pub plugins: Vec<String>,
 }
 
 impl Operation for ShowProject {
@@ -131,7 +150,7 @@ impl Operation for RemoveProject {
             check_removable(&edit, &scope, force).await?;
             edit.remove_scope(&scope).await?;
         }
-        edit.commit().await
+        launcher.commit_plugins(edit).await
     }
 }
 
@@ -139,8 +158,13 @@ async fn check_removable(catalog: &Catalog, scope: &Scope, force: bool) -> Resul
     if let Some(inner) = catalog.scopes(Some(scope)).await?.iter().find(|other| *other != scope) {
         return Err(Error::new("project.in_use", format!("{inner} is inside {scope}")).hint("remove that one first"));
     }
-    let ShownProject { profiles, secrets, automations, .. } = show(catalog, scope.clone()).await?;
-    let counts = [("profiles", profiles.len()), ("secrets", secrets.len()), ("automations", automations.len())];
+    let ShownProject { profiles, secrets, automations, plugins, .. } = show(catalog, scope.clone()).await?;
+    let counts = [
+        ("profiles", profiles.len()),
+        ("secrets", secrets.len()),
+        ("automations", automations.len()),
+        ("plugins", plugins.len()),
+    ];
     let kept: Vec<_> = counts.iter().filter(|(_, count)| *count > 0).map(|(kind, _)| *kind).collect();
     if force || kept.is_empty() {
         return Ok(());
@@ -159,6 +183,14 @@ async fn show(catalog: &Catalog, scope: Scope) -> Result<ShownProject> {
         profiles: catalog.profiles_at(&scope).await?.into_iter().map(|profile| profile.name).collect(),
         secrets: catalog.secrets_at(&scope).await?.into_iter().map(|secret| secret.name).collect(),
         automations: catalog.automations_at(&scope).await?.into_iter().map(|automation| automation.name).collect(),
+        plugins: plugins_at(catalog, &scope).await?.into_keys().collect(),
         project: project(catalog, scope).await?,
     })
+}
+
+/// The plugins that were added at exactly this scope, by name.
+pub(crate) async fn plugins_at(catalog: &Catalog, scope: &Scope) -> Result<BTreeMap<String, Plugin>> {
+    let reaching = catalog.plugins::<Installed>(Some(scope)).await?.into_iter();
+    let own = reaching.filter(|installed| installed.scope.as_ref() == Some(scope));
+    Ok(own.map(|Installed { plugin, .. }| (plugin.manifest.name.clone(), plugin)).collect())
 }

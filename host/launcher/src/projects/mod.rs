@@ -7,4 +7,5 @@ mod manage;
 pub use bind::locate;
 pub(crate) use bind::{bind, binding_for};
 pub use identify::FindProject;
-pub use manage::{AddProject, ListProjects, Project, RemoveProject, ShowProject, ShownProject};
+pub(crate) use manage::plugins_at;
+pub use manage::{AddProject, AddedProject, ListProjects, Project, RemoveProject, ShowProject, ShownProject};
