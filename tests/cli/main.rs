@@ -5,4 +5,5 @@ mod support;
 mod apply;
 mod profiles;
 mod secrets;
+mod images;
 mod usage;

@@ -1,0 +1,115 @@
+//! Real registries, on loopback.
+
+use std::fs;
+use std::net::{TcpListener, TcpStream};
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use tempfile::TempDir;
+
+use crate::support::{Run, Running, eventually};
+
+pub const USER: &str = "reader";
+pub const PASSWORD: &str = "plum-tree-58";
+const PASSWORD_HASH: &str = "$2b$04$DcQMIuVE0uztoTPLRgmKIuaDkbFBN1CwYrzEYl76uUEBZbBd6GI5u";
+const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
+const INDEX: &str = "application/vnd.oci.image.index.v1+json";
+
+pub fn free_address() -> String {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string()
+}
+
+/// Docker's own registry server, with one repository.
+pub struct Registry {
+    pub host: String,
+    server: Running,
+    dir: TempDir,
+}
+
+impl Registry {
+    pub fn open() -> Self {
+        Self::start(false)
+    }
+
+    pub fn with_password() -> Self {
+        Self::start(true)
+    }
+
+    fn start(private: bool) -> Self {
+        let (host, dir) = (free_address(), TempDir::new().unwrap());
+        let mut config =
+            json!({"version": "0.1", "storage": {"filesystem": {"rootdirectory": dir.path()}}, "http": {"addr": host}});
+        if private {
+            fs::write(dir.path().join("users"), format!("{USER}:{PASSWORD_HASH}\n")).unwrap();
+            config["auth"] = json!({"htpasswd": {"realm": "test", "path": dir.path().join("users")}});
+        }
+        fs::write(dir.path().join("config.yml"), config.to_string()).unwrap();
+        let server = Command::new("docker-registry").arg("serve").arg(dir.path().join("config.yml")).start();
+        eventually("the registry", || TcpStream::connect(&host).is_ok());
+        Self { host, server, dir }
+    }
+
+    pub fn reference(&self, tag: &str) -> String {
+        format!("{}/team/dev:{tag}", self.host)
+    }
+
+    /// Publishes an image, and gives the descriptor of its manifest.
+    pub fn push(&self, tag: &str, layers: &[&[u8]], env: &[&str]) -> Value {
+        let config = json!({"os": "linux", "config": {"Env": env}}).to_string();
+        let config = self.push_blob("application/vnd.oci.image.config.v1+json", config.as_bytes());
+        let layers: Vec<Value> =
+            layers.iter().map(|layer| self.push_blob("application/vnd.oci.image.layer.v1.tar", layer)).collect();
+        self.push_manifest(tag, MANIFEST, json!({"config": config, "layers": layers}))
+    }
+
+    /// Publishes an index of manifests, each for one architecture.
+    pub fn push_index(&self, tag: &str, images: &[(&str, &Value)]) {
+        let for_platform = |(architecture, image): &(&str, &Value)| {
+            let mut entry = (*image).clone();
+            entry["platform"] = json!({"os": "linux", "architecture": architecture});
+            entry
+        };
+        self.push_manifest(tag, INDEX, json!({"manifests": images.iter().map(for_platform).collect::<Vec<_>>()}));
+    }
+
+    /// Where the server keeps these bytes.
+    pub fn stored(&self, blob: &[u8]) -> PathBuf {
+        let hash = hex::encode(Sha256::digest(blob));
+        self.dir.path().join(format!("docker/registry/v2/blobs/sha256/{}/{hash}/data", &hash[..2]))
+    }
+
+    pub fn log(&self) -> String {
+        self.server.printed()
+    }
+
+    fn push_manifest(&self, tag: &str, kind: &str, mut manifest: Value) -> Value {
+        manifest["schemaVersion"] = 2.into();
+        manifest["mediaType"] = kind.into();
+        let body = manifest.to_string().into_bytes();
+        self.send("PUT", &format!("http://{}/v2/team/dev/manifests/{tag}", self.host), kind, &body);
+        describe(kind, &body)
+    }
+
+    fn push_blob(&self, kind: &str, blob: &[u8]) -> Value {
+        let (descriptor, bytes) = (describe(kind, blob), "application/octet-stream");
+        if !self.stored(blob).exists() {
+            let upload = self.send("POST", &format!("http://{}/v2/team/dev/blobs/uploads/", self.host), bytes, b"");
+            self.send("PUT", &format!("{upload}&digest={}", descriptor["digest"].as_str().unwrap()), bytes, blob);
+        }
+        descriptor
+    }
+
+    /// Gives the answer's `Location`.
+    fn send(&self, method: &str, url: &str, kind: &str, body: &[u8]) -> String {
+        let mut curl = Command::new("curl");
+        curl.args(["-sS", "--fail-with-body", "--noproxy", "*", "--data-binary", "@-", "-w", "%header{location}"]);
+        curl.args(["-u", &format!("{USER}:{PASSWORD}"), "-H", &format!("Content-Type: {kind}"), "-X", method, url]);
+        curl.finish_with(body).ok().stdout
+    }
+}
+
+fn describe(kind: &str, bytes: &[u8]) -> Value {
+    json!({"mediaType": kind, "size": bytes.len(), "digest": format!("sha256:{}", hex::encode(Sha256::digest(bytes)))})
+}
