@@ -1,6 +1,11 @@
 # shellcheck shell=bash
 # What the scripts here share. They source it from the repository's root.
 
+# Options for cargo. Tests make network namespaces and users of their own, which takes root; the build does not get it.
+cargo_as_root=()
+# shellcheck disable=SC2034
+((EUID == 0)) || cargo_as_root=(--config "target.'cfg(all())'.runner = ['sudo', '--preserve-env', 'env', 'PATH=$PATH']")
+
 as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }

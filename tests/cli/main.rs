@@ -2,8 +2,15 @@
 
 mod support;
 
+mod agent;
 mod apply;
-mod profiles;
-mod secrets;
+mod crashes;
+mod handover;
 mod images;
+mod isolation;
+mod main_job;
+mod profiles;
+mod script;
+mod secrecy;
+mod secrets;
 mod usage;

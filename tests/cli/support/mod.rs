@@ -8,6 +8,8 @@
 //! ```
 #![allow(dead_code, unused_imports, reason = "each topic uses its own part of the harness")]
 
+mod namespace;
+mod ordinary_user;
 mod process;
 mod repo;
 mod sandbox;
@@ -15,7 +17,8 @@ mod template;
 mod terminal;
 mod world;
 
-pub use process::{Ran, Run, Running, eventually};
+pub use namespace::Namespace;
+pub use process::{Ran, Run, Running, command_lines, eventually};
 pub use repo::Repo;
 pub use sandbox::Sandbox;
 pub use template::{IMAGE, root_tar};

@@ -31,6 +31,15 @@ fn wait(patience: Duration, mut condition: impl FnMut() -> bool) -> bool {
     true
 }
 
+/// Every process on this machine, with its arguments joined by spaces.
+pub fn command_lines() -> impl Iterator<Item = (Pid, String)> {
+    std::fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| {
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let line = std::fs::read(entry.path().join("cmdline")).ok()?;
+        Some((pid, String::from_utf8_lossy(&line).trim_end_matches('\0').replace('\0', " ")))
+    })
+}
+
 /// Ways to run a [`Command`].
 pub trait Run {
     /// Starts it in a process group of its own, with pipes for all three streams.

@@ -10,10 +10,11 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
+use rustix::process::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{IMAGE, PRESTAGE, Ran, Repo, Run, Sandbox, template};
+use super::{IMAGE, PRESTAGE, Ran, Repo, Run, Sandbox, command_lines, template};
 
 /// The variables that this machine may need to find its programs and reach its package mirrors.
 const INHERITED: [&str; 9] = [
@@ -46,6 +47,7 @@ pub struct World {
     variables: Vec<(String, String)>,
     /// A command that runs the rest of its arguments, as another user or in another network.
     wrapper: Vec<String>,
+    pub(super) binary: String,
     files_made: AtomicUsize,
 }
 
@@ -68,7 +70,14 @@ impl World {
         let (home, dir) = (TempDir::with_prefix_in("home-", parent).unwrap(), TempDir::with_prefix("test-").unwrap());
         fs::write(dir.path().join(".gitconfig"), GIT_CONFIG).unwrap();
         let inherited = INHERITED.iter().filter_map(|name| Some((name.to_string(), std::env::var(name).ok()?)));
-        let mut world = Self { home, dir, variables: inherited.collect(), wrapper: Vec::new(), files_made: 0.into() };
+        let mut world = Self {
+            home,
+            dir,
+            variables: inherited.collect(),
+            wrapper: Vec::new(),
+            binary: PRESTAGE.into(),
+            files_made: 0.into(),
+        };
         world.set("HOME", world.dir().display().to_string());
         world.set("PRESTAGE_HOME", world.home().display().to_string());
         world.set("PRESTAGE_IMAGE", IMAGE);
@@ -131,7 +140,7 @@ impl World {
 
     /// `prestage` with these arguments, not yet started: see [`Run`].
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = self.program(PRESTAGE);
+        let mut command = self.program(&self.binary);
         command.args(args);
         command
     }
@@ -168,6 +177,12 @@ impl World {
         sandbox
     }
 
+    /// Launches this script without a repository, which may fail.
+    #[track_caller]
+    pub fn set_up(&self, script: &str, args: &[&str]) -> Sandbox<'_> {
+        self.try_launch(&[&["--no-repo", "--script", &self.script(script)], args].concat())
+    }
+
     /// What `prestage ls --json` lists.
     #[track_caller]
     pub fn launches(&self) -> Vec<Value> {
@@ -180,12 +195,22 @@ impl World {
         entries.flatten().map(|entry| entry.path()).collect()
     }
 
+    /// The `prestage` processes that this world's commands started, keepers included, with their command lines.
+    pub fn processes(&self) -> impl Iterator<Item = (Pid, String)> {
+        let home = format!("PRESTAGE_HOME={}\0", self.home().display());
+        command_lines().filter(move |(pid, _)| {
+            fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|program| program.ends_with("prestage"))
+                && fs::read(format!("/proc/{pid}/environ"))
+                    .is_ok_and(|env| String::from_utf8_lossy(&env).contains(&home))
+        })
+    }
+
     /// Never panics, since it also runs while a test is failing.
     pub fn remove_sandboxes(&self) {
         if self.sandbox_dirs().is_empty() {
             return;
         }
-        let run = |args: &[&str]| self.program("timeout").args(["60", PRESTAGE]).args(args).output();
+        let run = |args: &[&str]| self.program("timeout").args(["60", &self.binary]).args(args).output();
         let listed = run(&["ls", "--json"]).map(|output| output.stdout).unwrap_or_default();
         for launch in serde_json::from_slice::<Vec<Value>>(&listed).unwrap_or_default() {
             _ = run(&["rm", "--force", launch["id"].as_str().unwrap_or_default()]);

@@ -1,81 +1,21 @@
 //! Three network namespaces: a sandbox, its host, and a world beyond the host.
 
-use std::fs::{self, File};
-use std::io::{Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream, UdpSocket};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::process::{Command, Stdio};
+use std::fs::File;
+use std::io::Read;
+use std::net::{TcpListener, TcpStream, UdpSocket};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use prestage_network::Config;
 use prestage_wire::net;
-use rustix::thread::{LinkNameSpaceType, UnshareFlags, move_into_link_name_space, unshare_unsafe};
 use tempfile::NamedTempFile;
 use tokio::sync::oneshot;
 
+use crate::namespace::{Namespace, PATIENCE};
+
 /// A server in the world.
 pub const SERVER: &str = "192.0.2.2:7000";
-pub const PATIENCE: Duration = Duration::from_secs(30);
-
-pub struct Namespace(File);
-
-impl Namespace {
-    fn new() -> Self {
-        let make = || {
-            // SAFETY: only the network namespace of this short-lived thread changes.
-            unsafe { unshare_unsafe(UnshareFlags::NEWNET) }.expect("these tests need root; scripts/test arranges it");
-            File::open("/proc/thread-self/ns/net").unwrap()
-        };
-        let namespace = Self(thread::spawn(make).join().unwrap());
-        namespace.ip("link set lo up");
-        namespace
-    }
-
-    /// Sockets, threads and processes made in `work` belong to this namespace for good.
-    pub fn enter<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
-        let inside = || {
-            move_into_link_name_space(self.0.as_fd(), Some(LinkNameSpaceType::Network)).unwrap();
-            work()
-        };
-        thread::scope(|scope| scope.spawn(inside).join().unwrap())
-    }
-
-    pub fn ip(&self, commands: &str) {
-        let mut ip = self.enter(|| Command::new("ip").args(["-batch", "-"]).stdin(Stdio::piped()).spawn().unwrap());
-        writeln!(ip.stdin.take().unwrap(), "{}", commands.replace("; ", "\n")).unwrap();
-        assert!(ip.wait().unwrap().success(), "{commands}");
-    }
-
-    pub fn listen(&self, address: &str) -> TcpListener {
-        self.enter(|| TcpListener::bind(address).unwrap())
-    }
-
-    pub fn connect(&self, address: &str) -> std::io::Result<TcpStream> {
-        let stream = self.enter(|| TcpStream::connect_timeout(&address.parse().unwrap(), PATIENCE))?;
-        stream.set_read_timeout(Some(PATIENCE))?;
-        Ok(stream)
-    }
-
-    pub fn bind(&self, address: &str) -> UdpSocket {
-        let socket = self.enter(|| UdpSocket::bind(address).unwrap());
-        socket.set_read_timeout(Some(PATIENCE)).unwrap();
-        socket
-    }
-
-    pub fn send(&self, address: &str, datagram: &[u8]) -> UdpSocket {
-        let socket = self.bind("0.0.0.0:0");
-        socket.connect(address.parse::<SocketAddr>().unwrap()).unwrap();
-        socket.send(datagram).unwrap();
-        socket
-    }
-
-    /// How many sockets of a protocol some process holds.
-    pub fn open_sockets(&self, protocol: &str) -> usize {
-        let table = self.enter(|| fs::read_to_string(format!("/proc/thread-self/net/{protocol}")).unwrap());
-        table.lines().skip(1).filter(|row| row.split_whitespace().nth(9) != Some("0")).count()
-    }
-}
 
 pub struct Lab {
     pub world: Namespace,
@@ -88,11 +28,7 @@ pub struct Lab {
 
 impl Lab {
     pub fn new() -> Self {
-        let [world, host, sandbox] = [(); 3].map(|()| Namespace::new());
-        let peer = format!("/proc/{}/fd/{}", std::process::id(), world.0.as_raw_fd());
-        host.ip(&format!("link add up0 type veth peer name down0 netns {peer}"));
-        world.ip("addr add 192.0.2.2/24 dev down0; link set down0 up");
-        host.ip("addr add 192.0.2.1/24 dev up0; link set up0 up; route add default via 192.0.2.2");
+        let ((host, world), sandbox) = (Namespace::host_and_world(), Namespace::new());
         let tun = sandbox.enter(open_tun);
         let (address, mtu) = (net::ADDRESS, net::MTU);
         sandbox.ip(&format!("addr add {address}/24 dev tun0; link set tun0 mtu {mtu} up; route add default dev tun0"));

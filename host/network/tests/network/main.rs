@@ -3,6 +3,8 @@
 mod dns;
 mod guard;
 mod lab;
+#[path = "../../../../tests/cli/support/namespace.rs"]
+mod namespace;
 mod settings;
 mod tcp;
 mod udp;

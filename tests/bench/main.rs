@@ -1,0 +1,66 @@
+//! Prestage beside its peers, in one run on one machine. `scripts/bench` runs this.
+//!
+//! To add rows, write a module with a `fn(&Bench) -> Vec<Row>` and name it in [`SUITES`].
+
+#[path = "../cli/support/mod.rs"]
+mod support;
+
+mod docker;
+mod launch;
+mod measure;
+mod memory;
+mod network;
+mod output;
+mod report;
+
+use std::cell::OnceCell;
+use std::process::ExitCode;
+
+use docker::Docker;
+use report::Row;
+
+type Suite = fn(&Bench) -> Vec<Row>;
+
+const SUITES: &[(&str, Suite)] = &[
+    ("launch-small", launch::small_repository),
+    ("launch-large", launch::large_repository),
+    ("exec", launch::exec),
+    ("output", output::masked),
+    ("idle", memory::idle),
+    ("network", network::download),
+];
+
+/// What the suites share.
+pub struct Bench {
+    quick: bool,
+    docker: OnceCell<Docker>,
+}
+
+impl Bench {
+    /// A count or size: the real one, or the one for `--quick`.
+    pub fn size(&self, full: usize, quick: usize) -> usize {
+        if self.quick { quick } else { full }
+    }
+
+    /// A Docker Engine with the test image, started on first use.
+    pub fn docker(&self) -> &Docker {
+        self.docker.get_or_init(Docker::start)
+    }
+}
+
+fn main() -> ExitCode {
+    let (flags, filters): (Vec<String>, Vec<String>) = std::env::args().skip(1).partition(|arg| arg.starts_with('-'));
+    let is_wanted = |name: &str| filters.is_empty() || filters.iter().any(|filter| name.contains(filter));
+    let wanted: Vec<_> = SUITES.iter().filter(|(name, _)| is_wanted(name)).collect();
+    if wanted.is_empty() || flags.iter().any(|flag| !["--quick", "--bench"].contains(&flag.as_str())) {
+        let names: Vec<&str> = SUITES.iter().map(|(name, _)| *name).collect();
+        eprintln!("usage: scripts/bench [--quick] [{}]...", names.join(" | "));
+        return ExitCode::from(2);
+    }
+    let bench = Bench { quick: flags.iter().any(|flag| flag == "--quick"), docker: OnceCell::new() };
+    report::print_header();
+    for (_, suite) in wanted {
+        suite(&bench).iter().for_each(|row| println!("{row}"));
+    }
+    ExitCode::SUCCESS
+}
