@@ -14,6 +14,7 @@ mod profile;
 mod progress;
 mod remote;
 mod resolution;
+pub mod scan;
 mod scope;
 mod secret;
 mod setup;

@@ -20,6 +20,7 @@
 mod bindings;
 mod cache;
 mod clock;
+mod detector;
 mod guest;
 mod host;
 mod imports;
@@ -30,6 +31,7 @@ mod set;
 mod wasi;
 
 pub use cache::digest_of;
+pub use detector::{Content, MAX_FILE_BYTES, Reader, Repository};
 pub use host::PluginHost;
 pub use inspect::{Inspector, Judgement, Seen, Verdict};
 pub use plugin::{Manifest, Needle, ParserInterests, Plugin, PolicyInterests, Setting, Settings, Triggers, World};

@@ -24,6 +24,7 @@
 //! # fn main() {}
 //! ```
 
+pub mod detector;
 mod host;
 pub mod parser;
 pub mod policy;
