@@ -10,6 +10,8 @@ use crate::noise::{self, ESCAPE, Noise};
 
 /// A longer run would save little, and must stay well under a wrapped line.
 const MAX_RUN: usize = 20;
+/// How much of a long form confirms a gram. It reaches past a common start such as `https://`.
+const LONG_HEAD: usize = 24;
 /// Each sample loads this many bytes.
 pub(crate) const LOAD: usize = 8;
 /// Odd multipliers, whose products' high bits serve as hashes.
@@ -24,7 +26,7 @@ pub(crate) struct Filter {
     /// How far before a hit a form that has noise in it may begin.
     pub reach: usize,
     grams: Bits,
-    /// The first `run` bytes of each form, which clear a gram that ordinary text has too, such as `https://`.
+    /// The first `LONG_HEAD` bytes of each form, or the first `run` of a shorter one.
     heads: Bits,
     /// Neighbouring bytes near a form's start, between which a colour code would hide it from the grams.
     pairs: Bits,
@@ -40,7 +42,7 @@ impl Filter {
             gram_mask: u64::MAX >> (64 - 8 * width),
             run,
             stride: run - width + 1,
-            reach: 2 * run + noise::MAX_BREAK,
+            reach: LONG_HEAD.max(2 * run) + noise::MAX_BREAK,
             grams: Bits::new((forms.len() * run * 64).clamp(1 << 12, 1 << 22)),
             heads: Bits::new(1 << 16),
             pairs: Bits::new(1 << 16),
@@ -52,8 +54,11 @@ impl Filter {
                 load[..width].copy_from_slice(gram);
                 filter.hashes(load).into_iter().for_each(|hash| filter.grams.set(hash));
             }
-            filter.heads.set(head_hash(&head[..run]));
-            head.windows(2).for_each(|bytes| filter.pairs.set(pair(bytes[0], bytes[1])));
+            let confirming = form.bytes.get(..LONG_HEAD).unwrap_or(&head[..run]);
+            filter.heads.set(head_hash(confirming));
+            form.bytes[..head.len().max(confirming.len())]
+                .windows(2)
+                .for_each(|bytes| filter.pairs.set(pair(bytes[0], bytes[1])));
         }
         filter
     }
@@ -86,12 +91,13 @@ impl Filter {
         let ends_encoded_line =
             |end: usize| text[..far + end].iter().rev().take(noise::WRAP_COLUMN).all(|&byte| noise::is_base64(byte));
         if text
-            .get(far..at + self.run)
+            .get(far..at + LONG_HEAD)
             .is_none_or(|near| memchr::memchr2_iter(b'\r', b'\n', near).any(ends_encoded_line))
         {
             return Some(far);
         }
-        (at.saturating_sub(self.stride - 1)..=at).find(|&start| self.heads.get(head_hash(&text[start..][..self.run])))
+        let has_head = |start: usize, length| self.heads.get(head_hash(&text[start..][..length]));
+        (at.saturating_sub(self.stride - 1)..=at).find(|&start| has_head(start, LONG_HEAD) || has_head(start, self.run))
     }
 
     /// The first colour code in `from..to` that may stand near the start of a form.

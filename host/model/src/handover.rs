@@ -15,6 +15,8 @@ pub const MAX_PATH_BYTES: usize = 64 * 1024;
 /// What the kernel adds to an entry: `=`, a NUL and a pointer.
 const ENTRY_OVERHEAD: usize = 10;
 
+const STRAY_RETURN: &str = "it holds a carriage return; end each line with LF or CRLF";
+
 /// One line or block of a hand-over file.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Line<T> {
@@ -39,6 +41,7 @@ pub fn parse_env(bytes: &[u8]) -> Vec<Line<(String, String)>> {
         let line = exported.unwrap_or(line);
         let (name, rest) = line.split_at(line.iter().position(|byte| b"=<".contains(byte)).unwrap_or(line.len()));
         let value = match rest {
+            _ if line.contains(&b'\r') => Err(STRAY_RETURN),
             [b'=', ..] if name.last().is_some_and(u8::is_ascii_whitespace) => Err("it has a space before `=`"),
             [b'=', value @ ..] if exported.is_some() => shell_word(value.trim_ascii_end()).map(<[u8]>::to_vec),
             [b'=', value @ ..] => Ok(value.to_vec()),
@@ -156,6 +159,9 @@ fn variable(name: &[u8], value: &[u8], total: &mut usize) -> Result<(String, Str
 
 fn folder(line: &[u8], total: &mut usize) -> Result<String, &'static str> {
     let folder = text(line)?;
+    if folder.contains('\r') {
+        return Err(STRAY_RETURN);
+    }
     if folder.contains(':') {
         return Err("it holds `:`, which would split it in PATH; write one folder a line");
     }
@@ -209,6 +215,12 @@ mod tests {
     fn a_file_saved_on_windows_reads_the_same() {
         let text = "\u{feff}# note\r\n\r\n  A=1\r\n\u{feff}B<<END\r\nx\r\ny\r\nEND\r\n";
         assert_eq!(env(text), ["A=1", "B=x\ny"]);
+    }
+
+    #[test]
+    fn lines_that_end_in_a_carriage_return_alone_are_not_taken_for_one() {
+        assert_eq!(env("A=1\rB=2\r"), ["1"]);
+        assert_eq!(parse_path(b"/a\r/b\r")[0].value, Err(STRAY_RETURN));
     }
 
     #[test]

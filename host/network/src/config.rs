@@ -1,9 +1,11 @@
 //! What a sandbox's network takes from the host's.
 
+use std::net::SocketAddrV4;
 use std::path::PathBuf;
 
 use prestage_wire::net;
 
+use crate::link::Ends;
 use crate::proxy::Proxies;
 
 /// The host's resolver and proxy settings.
@@ -11,6 +13,7 @@ use crate::proxy::Proxies;
 pub struct Config {
     resolv_conf: PathBuf,
     pub(crate) proxies: Proxies,
+    pub(crate) orphans: Vec<Ends>,
 }
 
 impl Config {
@@ -21,7 +24,28 @@ impl Config {
 
     /// Uses another resolver file, and the proxy settings that `variable` gives by name.
     pub fn new(resolv_conf: impl Into<PathBuf>, variable: impl Fn(&str) -> Option<String>) -> Self {
-        Self { resolv_conf: resolv_conf.into(), proxies: Proxies::new(variable) }
+        Self { resolv_conf: resolv_conf.into(), proxies: Proxies::new(variable), orphans: Vec::new() }
+    }
+
+    /// For a keeper that replaces a dead one: resets at once the connections in this text of the sandbox's
+    /// `/proc/net/tcp` and `tcp6`. Without it, a process that waits for an answer never learns that none will come.
+    #[must_use]
+    pub fn resetting(mut self, proc_net_tcp: &str) -> Self {
+        let address = |text: &str| {
+            let (ip, port) = text.split_once(':')?;
+            // An IPv6 socket, such as Java's, has its IPv4 address at the end.
+            let ip = u32::from_str_radix(ip.get(ip.len().checked_sub(8)?..)?, 16).ok()?.to_ne_bytes();
+            Some(SocketAddrV4::new(ip.into(), u16::from_str_radix(port, 16).ok()?))
+        };
+        let ends = |row: &str| {
+            let mut addresses = row.split_whitespace().skip(1).map(address);
+            Some(Ends { inside: addresses.next()??, outside: addresses.next()?? })
+        };
+        let crosses_link = |ends: &Ends| {
+            *ends.inside.ip() == net::ADDRESS && ends.outside.port() != 0 && *ends.outside.ip() != net::ADDRESS
+        };
+        self.orphans = proc_net_tcp.lines().filter_map(ends).filter(crosses_link).collect();
+        self
     }
 
     /// The host's proxy variables as the sandbox should have them.

@@ -75,6 +75,11 @@ impl Link {
         });
     }
 
+    /// Makes the sandbox acknowledge a connection that it has open (RFC 5961), which [`Link::reset`] can then answer.
+    pub fn provoke(&self, ends: Ends) {
+        self.send_bare_segment(ends, |segment| segment.set_syn(true));
+    }
+
     fn send_bare_segment(&self, Ends { inside, outside }: Ends, fill: impl FnOnce(&mut TcpPacket<&mut [u8]>)) {
         let (from, to) = (*outside.ip(), *inside.ip());
         self.send_ip(from, to, IpProtocol::Tcp, TCP_HEADER_LEN, |body| {

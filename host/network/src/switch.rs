@@ -44,6 +44,7 @@ enum Ended {
 }
 
 pub(crate) async fn run(link: Link, config: Config) -> io::Result<()> {
+    config.orphans.iter().for_each(|&ends| link.provoke(ends));
     let mut switch = Switch {
         link: link.clone(),
         config: Arc::new(config),

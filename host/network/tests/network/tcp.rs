@@ -140,12 +140,15 @@ fn a_keeper_that_stops_resets_its_connections() {
 fn a_new_keeper_resets_the_connections_of_one_that_died() {
     let mut lab = Lab::new();
     let listener = lab.world.listen(SERVER);
+    let (waiting, _server) = lab.pair(&listener);
+    let table = lab.sandbox.enter(|| std::fs::read_to_string("/proc/thread-self/net/tcp").unwrap());
     let (mut client, _server) = lab.pair(&listener);
     // With the link down, the old keeper's farewell is lost.
     lab.sandbox.ip("link set tun0 down");
     lab.stop_keeper();
     lab.sandbox.ip("link set tun0 up; route add default dev tun0");
-    lab.start_keeper(lab.config(&[]));
+    lab.start_keeper(lab.config(&[]).resetting(&table));
+    assert_eq!(read_all(&waiting).unwrap_err().kind(), ErrorKind::ConnectionReset);
     client.write_all(b"anyone?").unwrap();
     assert_eq!(read_all(&client).unwrap_err().kind(), ErrorKind::ConnectionReset);
     lab.pair(&listener);
