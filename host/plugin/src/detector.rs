@@ -51,11 +51,13 @@ impl PluginHost {
         )
     }
 
-    /// Runs one detector alone, for its author: its failure is an error, and its log comes back either way.
-    pub fn try_detector(&self, plugin: &Plugin, repository: Repository) -> (Result<Scan>, String) {
-        let (repository, log, mut found) = (Arc::new(repository), Log::default(), merge::nothing());
-        let outcome = self.detect(plugin, &repository, Goal::Everything, &mut found, &log);
-        (outcome.map(|()| report::to_scan(found, repository.warnings())), log.text())
+    /// Runs detectors for a plugin's author: a failure is an error, and all write to this log.
+    pub fn try_detectors(&self, plugins: &[&Plugin], repository: Repository, log: &Log) -> Result<Scan> {
+        let (repository, mut found) = (Arc::new(repository), merge::nothing());
+        for plugin in plugins.iter().filter(|plugin| plugin.detector) {
+            self.detect(plugin, &repository, Goal::Everything, &mut found, log)?;
+        }
+        Ok(report::to_scan(found, repository.warnings()))
     }
 
     fn detect_all<'a>(

@@ -35,14 +35,15 @@ impl Default for Limits {
 
 /// The end of what a plugin has logged and printed. Clones share it.
 #[derive(Clone, Default)]
-pub(crate) struct Log(Arc<Mutex<VecDeque<u8>>>);
+pub struct Log(Arc<Mutex<VecDeque<u8>>>);
 
 impl Log {
     pub(crate) fn write(&self, text: &[u8]) {
         keep_last(&mut lock(&self.0), text, LOG_BYTES);
     }
 
-    pub(crate) fn text(&self) -> String {
+    /// What it holds.
+    pub fn text(&self) -> String {
         String::from_utf8_lossy(lock(&self.0).make_contiguous()).into()
     }
 }
@@ -133,12 +134,6 @@ impl<T: Send + 'static> Guest<T> {
     /// Makes one call within the limits.
     pub(crate) fn call<R>(&mut self, call: impl FnOnce(&mut Store<State<T>>) -> wasmtime::Result<R>) -> Result<R> {
         self.sandbox.call(call)
-    }
-
-    /// What the plugin's world keeps with the instance.
-    #[allow(dead_code)]
-    pub(crate) fn data(&mut self) -> &mut T {
-        &mut self.sandbox.store.data_mut().data
     }
 
     fn label(&self) -> &str {

@@ -32,8 +32,11 @@ mod wasi;
 
 pub use cache::digest_of;
 pub use detector::{Content, MAX_FILE_BYTES, Reader, Repository};
+pub use guest::Log;
 pub use host::PluginHost;
 pub use inspect::{Inspector, Judgement, Seen, Verdict};
-pub use plugin::{Manifest, Needle, ParserInterests, Plugin, PolicyInterests, Setting, Settings, Triggers, World};
+pub use plugin::{
+    Manifest, Needle, ParserInterests, Plugin, PolicyInterests, Setting, Settings, Triggers, World, is_word,
+};
 pub use prepare::{MAX_COMPONENT_BYTES, componentize};
 pub use set::PluginSet;

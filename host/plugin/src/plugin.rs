@@ -144,7 +144,7 @@ pub struct Needle {
 }
 
 /// Whether this may name a plugin, a setting, or a kind of credential or problem.
-pub(crate) fn is_word(text: &str) -> bool {
+pub fn is_word(text: &str) -> bool {
     (1..=64).contains(&text.len())
         && !text.starts_with('-')
         && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')

@@ -4,6 +4,7 @@ mod apply;
 mod automation;
 mod completions;
 mod image;
+mod plugin;
 mod profile;
 mod project;
 mod secret;
@@ -23,6 +24,8 @@ pub enum Command {
     Secret(secret::Secret),
     #[command(subcommand)]
     Automation(automation::Automation),
+    #[command(subcommand)]
+    Plugin(plugin::Plugin),
     Apply(apply::Apply),
     Completions(completions::Completions),
 }
@@ -35,6 +38,7 @@ impl Command {
             Self::Profile(command) => command.run(launcher).await?,
             Self::Secret(command) => command.run(launcher).await?,
             Self::Automation(command) => return command.run(launcher).await,
+            Self::Plugin(command) => return command.run(launcher).await,
             Self::Apply(command) => command.run(launcher).await?,
             Self::Completions(command) => command.run()?,
         }

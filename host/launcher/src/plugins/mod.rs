@@ -1,7 +1,9 @@
 //! Plugins: added at a scope, inherited downward, and pinned by digest.
 //!
-//! The store holds each added component, so a cache of them on any machine can be rebuilt.
+//! The store holds each added component, so a cache of them on any machine can be rebuilt. [`author`] has the tools
+//! for writing one.
 
+pub mod author;
 mod manage;
 mod source;
 
@@ -57,7 +59,6 @@ impl Launcher {
         &self,
         work: impl FnOnce(&PluginHost) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.home().dir("")?;
         let host = self.plugin_host().clone();
         tokio::task::spawn_blocking(move || work(&host)).await.or_fail("plugin.engine", "run the plugin host")?
     }

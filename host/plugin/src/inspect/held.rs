@@ -1,6 +1,6 @@
 //! Judges what is held still while it is judged: hand-over values and changed files.
 
-use prestage_model::LeakVerdict;
+use prestage_model::{Error, LeakVerdict};
 
 use super::matcher::Matcher;
 use super::policies::{Policies, Review, rewrite};
@@ -16,6 +16,8 @@ pub struct Judgement {
     pub plugin: String,
     /// Why, as a clause that never holds the value: "it holds a credential (github-token)".
     pub reason: String,
+    /// How a policy failed, if one did.
+    pub failure: Option<Error>,
 }
 
 /// What to do with a hand-over value or a file. A file is only ever allowed or stops the launch.
@@ -62,6 +64,7 @@ impl Held {
         matcher.search(text.as_bytes());
         let review = self.policies.review(place, text.as_bytes(), matcher, known);
         let (verdict, plugin, reason) = self.strictest(&review);
+        let failure = plugin.and_then(|index| self.policies.0[index].failure().cloned());
         self.policies.0.iter_mut().for_each(|member| member.reset());
         let verdict = match if known.is_empty() { verdict } else { verdict.max(LeakVerdict::Refuse) } {
             LeakVerdict::Allow => Verdict::Allow,
@@ -71,7 +74,7 @@ impl Held {
             LeakVerdict::Refuse if !is_file => Verdict::Refuse,
             _ => Verdict::Stop,
         };
-        Judgement { verdict, plugin: plugin.map_or("", |index| self.policies.name(index)).into(), reason }
+        Judgement { verdict, plugin: plugin.map_or("", |index| self.policies.name(index)).into(), reason, failure }
     }
 
     fn strictest(&self, review: &Review) -> (LeakVerdict, Option<usize>, String) {

@@ -30,20 +30,18 @@ impl Literals {
                 by_anchor.entry(anchor).or_default().push((index, offset));
             }
         }
-        let anchors: Vec<_> = by_anchor.into_iter().collect();
-        let search = |group: &[(&[u8], Vec<(usize, usize)>)]| {
-            let mut builder = AhoCorasick::builder();
-            builder.match_kind(MatchKind::LeftmostLongest);
-            // Only the longest anchor at a position is reported, so it stands for those that begin it.
-            let within = |longest: &[u8]| {
-                group.iter().filter(|(anchor, _)| longest.starts_with(anchor)).flat_map(|(_, of)| of.clone()).collect()
-            };
-            Search {
-                anchors: builder.build(group.iter().map(|(anchor, _)| anchor)).expect("a few short patterns fit"),
-                candidates: group.iter().map(|(anchor, _)| within(anchor)).collect(),
-            }
+        let mut anchors: Vec<_> = by_anchor.into_iter().collect();
+        // One short anchor makes the whole search look at fewer bytes and stop far more often, so each length has its own.
+        anchors.sort_by_key(|(anchor, _)| anchor.len());
+        let search = |group: &[(&[u8], Vec<(usize, usize)>)]| Search {
+            anchors: AhoCorasick::builder()
+                .match_kind(MatchKind::LeftmostFirst)
+                .build(group.iter().map(|(anchor, _)| anchor))
+                .expect("a few short patterns fit"),
+            candidates: group.iter().map(|(_, literals)| literals.clone()).collect(),
         };
-        let searches = anchors.chunks(PATTERNS_PER_SEARCH).map(search).collect();
+        let by_length = anchors.chunk_by(|(one, _), (other, _)| one.len() == other.len());
+        let searches = by_length.flat_map(|anchors| anchors.chunks(PATTERNS_PER_SEARCH)).map(search).collect();
         Self { texts: texts.iter().map(|text| text.to_vec()).collect(), searches }
     }
 

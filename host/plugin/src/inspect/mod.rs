@@ -57,8 +57,13 @@ impl Inspector {
         Ok(Self::of(host, &plugins.iter().collect::<Vec<_>>(), Log::default))
     }
 
-    /// `log` gives a log to each parser, and one to the policies.
-    pub(crate) fn of(host: &PluginHost, plugins: &[&Plugin], log: impl Fn() -> Log) -> Self {
+    /// An inspector of just these plugins, for an author's tests. All write to this log, so a failure's message may
+    /// quote what a policy was reading.
+    pub fn for_author(host: &PluginHost, plugins: &[&Plugin], log: &Log) -> Self {
+        Self::of(host, plugins, || log.clone())
+    }
+
+    fn of(host: &PluginHost, plugins: &[&Plugin], log: impl Fn() -> Log) -> Self {
         let policies: Vec<&Plugin> = plugins.iter().copied().filter(|plugin| plugin.policy.is_some()).collect();
         let policy_triggers = plugins.iter().filter_map(|plugin| Some(&plugin.policy.as_ref()?.output));
         let parser_triggers = plugins.iter().filter_map(|plugin| Some(&plugin.parser.as_ref()?.output));
