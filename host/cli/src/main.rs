@@ -1,6 +1,10 @@
 //! The `prestage` command: a thin client of the library.
 
+mod attach;
 mod commands;
+mod events;
+mod launch_flags;
+mod live;
 mod output;
 mod progress;
 mod scope;
@@ -8,6 +12,7 @@ mod scope;
 use std::process::ExitCode;
 
 use clap::Parser;
+use prestage::launch::Keepers;
 use prestage::{Home, Launcher};
 
 /// Prestage's own failure, as opposed to that of a command that it ran.
@@ -33,7 +38,12 @@ fn main() -> ExitCode {
 }
 
 fn run(command: commands::Command) -> anyhow::Result<ExitCode> {
-    let launcher = Launcher::new(Home::from_env()?);
+    if matches!(command, commands::Command::Keeper(_)) {
+        // SAFETY: nothing has been opened yet.
+        unsafe { commands::keeper::detach() };
+    }
+    let keepers = Keepers::Detached(vec![std::env::current_exe()?.into(), "keeper".into()]);
+    let launcher = Launcher::new(Home::from_env()?).with_keepers(keepers);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(command.run(&launcher));
     // A thread may still be blocked reading the terminal.

@@ -2,10 +2,11 @@ use std::sync::Arc;
 
 use prestage_model::{Progress, Result};
 use prestage_plugin::PluginHost;
-use prestage_sandbox::Layers;
+use prestage_sandbox::{Backend, Layers, Native};
 use prestage_store::Store;
 use tokio::sync::OnceCell;
 
+use crate::launch::{Keepers, Watcher};
 use crate::{Caller, Home, Operation};
 
 /// Runs operations against one state folder. Clones share everything, and each part is opened on first use.
@@ -14,6 +15,8 @@ pub struct Launcher {
     shared: Arc<Shared>,
     caller: Caller,
     progress: Progress,
+    watcher: Watcher,
+    keepers: Keepers,
 }
 
 struct Shared {
@@ -30,6 +33,8 @@ impl Launcher {
             shared: Arc::new(Shared { home, plugin_host, store: OnceCell::new() }),
             caller: Caller::Operator,
             progress: Progress::default(),
+            watcher: Watcher::default(),
+            keepers: Keepers::default(),
         }
     }
 
@@ -47,6 +52,30 @@ impl Launcher {
     /// Where operations report their long work.
     pub fn progress(&self) -> &Progress {
         &self.progress
+    }
+
+    /// This launcher, with launches that show `watcher` what happens while they are set up.
+    #[must_use]
+    pub fn with_watcher(&self, watcher: Watcher) -> Self {
+        Self { watcher, ..self.clone() }
+    }
+
+    pub(crate) fn watcher(&self) -> &Watcher {
+        &self.watcher
+    }
+
+    /// This launcher, with the keepers that it starts running there.
+    #[must_use]
+    pub fn with_keepers(&self, keepers: Keepers) -> Self {
+        Self { keepers, ..self.clone() }
+    }
+
+    pub(crate) fn keepers(&self) -> &Keepers {
+        &self.keepers
+    }
+
+    pub(crate) fn backend(&self) -> Result<Arc<dyn Backend>> {
+        Ok(Arc::new(Native::new(self.layers()?)))
     }
 
     /// Who this launcher acts for.

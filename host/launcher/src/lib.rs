@@ -4,14 +4,21 @@
 
 pub mod apply;
 pub mod automations;
+mod frames;
 mod home;
 pub mod images;
+mod keeper;
+pub mod launch;
 mod launcher;
 mod operation;
 pub mod plugins;
 pub mod profiles;
 pub mod projects;
+mod repo;
+mod runner;
 pub mod secrets;
+mod tree;
+mod util;
 
 pub use home::Home;
 pub use launcher::Launcher;

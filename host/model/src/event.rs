@@ -170,6 +170,11 @@ pub enum EventKind {
         /// Services that setup left running and that are no longer up.
         services_down: Vec<String>,
     },
+    /// The launch is about to be set up again in a fresh sandbox.
+    Restarting {
+        /// What will not carry over.
+        left_behind: Vec<String>,
+    },
     /// The agent's work became a branch on the host.
     Pulled {
         /// The branch.

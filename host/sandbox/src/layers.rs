@@ -161,7 +161,8 @@ impl Layers {
         Ok(())
     }
 
-    pub(crate) fn sync_disk(&self) -> Result<()> {
+    /// Puts every layer and sandbox safely on disk.
+    pub fn sync_disk(&self) -> Result<()> {
         File::open(&self.machine)
             .and_then(|dir| Ok(rustix::fs::syncfs(dir)?))
             .or_fail("disk.sync", "write files to disk")

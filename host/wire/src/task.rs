@@ -28,6 +28,13 @@ pub enum Task {
         /// A larger file is an error.
         max_bytes: u64,
     },
+    /// Copies a regular file, if it is there, with its time of change: [`Answer::Nothing`].
+    CopyFile {
+        /// The original.
+        from: String,
+        /// The copy, which the user owns.
+        to: String,
+    },
     /// Empties and removes files or folders, if they are there: [`Answer::Nothing`].
     Remove(Vec<serde_bytes::ByteBuf>),
     /// Searches the files that differ from the image: [`Answer::Swept`].

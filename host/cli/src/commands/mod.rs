@@ -3,11 +3,18 @@
 mod apply;
 mod automation;
 mod completions;
+mod exec;
+mod history;
+mod host;
 mod image;
+pub mod keeper;
+mod lifecycle;
 mod plugin;
-mod profile;
+pub mod profile;
 mod project;
+pub mod run;
 mod secret;
+mod work;
 
 use std::process::ExitCode;
 
@@ -15,6 +22,19 @@ use prestage::Launcher;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Run(run::Run),
+    Launch(run::Launch),
+    Exec(exec::Exec),
+    Shell(exec::Shell),
+    Ls(history::Ls),
+    Timeline(history::Timeline),
+    Logs(history::Logs),
+    Stop(lifecycle::Stop),
+    Start(lifecycle::Start),
+    Restart(lifecycle::Restart),
+    Rm(lifecycle::Rm),
+    Diff(work::Diff),
+    Pull(work::Pull),
     Image(image::Images),
     #[command(subcommand)]
     Project(project::Project),
@@ -27,12 +47,32 @@ pub enum Command {
     #[command(subcommand)]
     Plugin(plugin::Plugin),
     Apply(apply::Apply),
+    Doctor(host::Doctor),
+    Gc(host::Gc),
     Completions(completions::Completions),
+    #[command(hide = true)]
+    Keeper(keeper::Keeper),
 }
 
 impl Command {
     pub async fn run(self, launcher: &Launcher) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Run(command) => return command.run(launcher).await,
+            Self::Launch(command) => return command.run(launcher).await,
+            Self::Exec(command) => return command.run(launcher).await,
+            Self::Shell(command) => return command.run(launcher).await,
+            Self::Rm(command) => return command.run(launcher).await,
+            Self::Doctor(command) => return command.run(launcher).await,
+            Self::Ls(command) => command.run(launcher).await?,
+            Self::Timeline(command) => command.run(launcher).await?,
+            Self::Logs(command) => command.run(launcher).await?,
+            Self::Stop(command) => command.run(launcher).await?,
+            Self::Start(command) => command.run(launcher).await?,
+            Self::Restart(command) => command.run(launcher).await?,
+            Self::Diff(command) => command.run(launcher).await?,
+            Self::Pull(command) => command.run(launcher).await?,
+            Self::Gc(command) => command.run(launcher).await?,
+            Self::Keeper(command) => command.run(launcher).await?,
             Self::Image(command) => command.run(launcher).await?,
             Self::Project(command) => command.run(launcher).await?,
             Self::Profile(command) => command.run(launcher).await?,

@@ -96,7 +96,7 @@ impl ProfileChanges {
     }
 }
 
-fn check_limits(limits: Limits) -> Result<Limits> {
+pub(crate) fn check_limits(limits: Limits) -> Result<Limits> {
     let problem = if limits.memory.is_some_and(|bytes| bytes < MIN_MEMORY) {
         format!("a memory limit is at least {} MiB, and is written with its unit, such as 4GiB", MIN_MEMORY >> 20)
     } else if limits.cpus.is_some_and(|cores| !cores.is_finite() || cores < MIN_CPUS) {

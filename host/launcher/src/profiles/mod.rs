@@ -8,6 +8,7 @@ mod read;
 mod syntax;
 mod write;
 
+pub(crate) use changes::check_limits;
 pub use changes::{ProfileChanges, Setting};
 pub use check::{check_setup, read_script};
 pub(crate) use check::{read_text, unix_text};

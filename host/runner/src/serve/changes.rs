@@ -31,7 +31,9 @@ impl Changes {
     pub fn all(&self) -> io::Result<Vec<Changed>> {
         let mut changed = walk(&path_of(&self.0), Path::new("/"), |_| true)?;
         for mount in memory_mounts()? {
-            changed.extend(walk(&mount, &mount, |_| true)?);
+            // A folder lists a device that is mounted over a file as that file.
+            let is_as_listed = |entry: &DirEntry| !entry.file_type().is_file() || entry.path().is_file();
+            changed.extend(walk(&mount, &mount, is_as_listed)?);
         }
         Ok(changed)
     }

@@ -32,6 +32,17 @@ pub fn read(path: &str, max_bytes: u64) -> io::Result<Vec<u8>> {
 }
 
 pub fn write(path: &Path, content: &[u8]) -> io::Result<()> {
+    replace(path, |file| file.write_all(content))
+}
+
+pub fn copy(from: &Path, to: &Path) -> io::Result<()> {
+    let Some(mut original) = if_present(open_regular(from, OFlags::RDONLY)).doing(from.display())? else {
+        return Ok(());
+    };
+    replace(to, |file| io::copy(&mut original, file).and_then(|_| file.set_modified(original.metadata()?.modified()?)))
+}
+
+fn replace(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
     let mut partial = path.as_os_str().to_owned();
     partial.push(".prestage-partial");
     let attempt = || {
@@ -39,7 +50,7 @@ pub fn write(path: &Path, content: &[u8]) -> io::Result<()> {
         if_present(fs::remove_file(&partial))?;
         let mut file = open_regular(partial.as_ref(), OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?;
         fchown(&file, Some(UID), Some(UID))?;
-        file.write_all(content)?;
+        fill(&mut file)?;
         fs::rename(&partial, path)
     };
     attempt().doing(format_args!("write {}", path.display()))

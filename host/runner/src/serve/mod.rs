@@ -102,6 +102,7 @@ impl Runner {
             Task::Prepare { resolv_conf } => prepare::prepare(&resolv_conf).map(nothing),
             Task::WriteFile { path, content } => files::write(path.as_ref(), &content).map(nothing),
             Task::ReadFile { path, max_bytes } => files::read(&path, max_bytes).map(Answer::Bytes),
+            Task::CopyFile { from, to } => files::copy(from.as_ref(), to.as_ref()).map(nothing),
             Task::Remove(paths) => paths.iter().try_for_each(|path| files::remove(path)).map(nothing),
             Task::Sweep(wanted) => sweep::sweep(&self.changes, &wanted).map(Answer::Swept),
             Task::Seal(secrets) => seal::seal(&secrets).map(|confine| Answer::Sealed { confine }),

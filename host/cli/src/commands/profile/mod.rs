@@ -1,6 +1,6 @@
 mod editor;
 mod read;
-mod settings;
+pub mod settings;
 mod write;
 
 use prestage::Launcher;

@@ -1,0 +1,57 @@
+use std::process::ExitCode;
+
+use prestage::{Launcher, launch};
+
+use crate::{OWN_FAILURE, output};
+
+/// Name whatever this host lacks, and the command that fixes it
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  prestage doctor")]
+pub struct Doctor {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Doctor {
+    pub async fn run(self, launcher: &Launcher) -> anyhow::Result<ExitCode> {
+        let checks = launcher.run(launch::Doctor {}).await?;
+        if self.json {
+            output::json(&checks)?;
+        }
+        for check in checks.iter().filter(|_| !self.json) {
+            output::line(format!("{} {}: {}", if check.ok { "✓" } else { "✗" }, check.name, check.found))?;
+            if let Some(fix) = &check.fix {
+                output::line(format!("    {}: {fix}", if check.ok { "for more" } else { "fix" }))?;
+            }
+        }
+        Ok(if checks.iter().all(|check| check.ok) { ExitCode::SUCCESS } else { ExitCode::from(OWN_FAILURE) })
+    }
+}
+
+/// Free the disk of what nothing needs; a launch's sandbox is never touched
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  prestage image rm old && prestage gc")]
+pub struct Gc {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Gc {
+    pub async fn run(self, launcher: &Launcher) -> anyhow::Result<()> {
+        let collected = launcher.run(launch::Gc {}).await?;
+        if self.json {
+            return Ok(output::json(&collected)?);
+        }
+        let launch::Collected { sandboxes, layers, launches } = collected;
+        output::note(format!(
+            "Removed: stray sandboxes {sandboxes}, layers {}, old records {launches}.",
+            layers.unwrap_or(0)
+        ));
+        if layers.is_none() {
+            output::note("Layers were left alone, because a launch or an image is under way.");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,29 @@
+use std::os::fd::AsFd;
+
+use prestage::Launcher;
+use prestage::model::LaunchId;
+
+/// Look after one launch; other commands start this by themselves
+#[derive(clap::Args)]
+pub struct Keeper {
+    id: LaunchId,
+}
+
+impl Keeper {
+    pub async fn run(self, launcher: &Launcher) -> anyhow::Result<()> {
+        let first_client = std::io::stdin().as_fd().try_clone_to_owned()?;
+        rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
+        Ok(launcher.keep(self.id, first_client).await?)
+    }
+}
+
+/// Leaves the terminal, and lets go of any pipe that the shell passed down, whose reader would wait for us.
+///
+/// # Safety
+///
+/// Nothing in this process may own a descriptor above 2 yet.
+pub unsafe fn detach() {
+    let _ = rustix::process::setsid();
+    // SAFETY: the caller vouches for it.
+    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
+}

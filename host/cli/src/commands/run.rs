@@ -1,0 +1,120 @@
+use std::process::ExitCode;
+
+use prestage::Launcher;
+use prestage::launch::{Exec, FindLaunch, NewLaunch, Role, Start};
+use prestage::model::{self, Choice, LaunchId, Status, Work};
+
+use crate::attach::{attach, exit_code};
+use crate::launch_flags::{LaunchFlags, NEW_LAUNCH_ONLY};
+use crate::{live, output};
+
+/// Set up a sandbox and run an agent in it
+///
+/// When the agent ends the sandbox is removed or, if it holds work that has not been pulled, stopped.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  prestage run --script setup.sh --secret NPM_TOKEN -- npm test
+  prestage run https://example.com/acme/shop.git --ref v2
+  prestage run --resume 4f7k2m9x1c")]
+pub struct Run {
+    #[command(flatten)]
+    flags: LaunchFlags,
+    /// Go on in a stopped launch
+    #[arg(long, value_name = "ID", conflicts_with_all = NEW_LAUNCH_ONLY, help_heading = None)]
+    resume: Option<String>,
+    /// The agent's command [default: bash]
+    #[arg(last = true, help_heading = None)]
+    agent: Vec<String>,
+}
+
+impl Run {
+    pub async fn run(self, launcher: &Launcher) -> anyhow::Result<ExitCode> {
+        let Some(id) = self.resume else { return run_new(launcher, self.flags.into_request()?, self.agent).await };
+        let launch = launcher.run(FindLaunch { id }).await?;
+        // One that somebody else left running is theirs to stop.
+        let role = if launch.status == Status::Ready { Role::Agent } else { Role::LastAgent };
+        live::shown(launcher, Start { id: launch.id.clone() }).await?;
+        run_agent(launcher, &launch.id, self.agent, role).await
+    }
+}
+
+/// Launches, runs the agent, and ends the launch.
+pub async fn run_new(launcher: &Launcher, request: NewLaunch, agent: Vec<String>) -> anyhow::Result<ExitCode> {
+    let launch = ready(launch(launcher, request).await?)?;
+    run_agent(launcher, &launch.id, agent, Role::LastAgent).await
+}
+
+async fn launch(launcher: &Launcher, request: NewLaunch) -> prestage::Result<model::Launch> {
+    let wants_default = request.choice == Choice::Default && request.repository.is_some();
+    let launch = live::shown(launcher, request).await?;
+    if wants_default && launch.profile.is_none() && launch.status == Status::Ready {
+        output::note("This project has no profile, so nothing was set up; `prestage setup` would make one.");
+    }
+    Ok(launch)
+}
+
+fn ready(mut launch: model::Launch) -> prestage::Result<model::Launch> {
+    match launch.error.take() {
+        Some(error) if error.hint.is_some() => Err(error),
+        Some(error) => Err(error.hint(format!("`prestage timeline {}` shows how far it got", launch.id))),
+        None => Ok(launch),
+    }
+}
+
+async fn run_agent(launcher: &Launcher, id: &LaunchId, agent: Vec<String>, role: Role) -> anyhow::Result<ExitCode> {
+    let argv = if agent.is_empty() { vec!["bash".into()] } else { agent };
+    let ended = attach(launcher, id, Exec { argv, role, ..Exec::default() }).await?;
+    let code = exit_code(&ended.outcome);
+    let Some(launch) = ended.launch else {
+        output::note(format!("The sandbox is kept: `prestage run --resume {id}` goes on in it."));
+        return Ok(code);
+    };
+    // A full-screen agent hid them.
+    launch.warnings.iter().for_each(output::warn);
+    if launch.status == Status::Stopped {
+        let holds = if launch.work == Work::Unpulled { "holds" } else { "may hold" };
+        let mut lines = vec![format!("Launch {id} {holds} work, so it is stopped and kept.")];
+        if launch.repository.is_some() {
+            lines.push(format!("  prestage diff {id}            see the work"));
+            lines.push(format!("  prestage pull {id}            get it as a branch"));
+        }
+        lines.push(format!("  prestage run --resume {id}    go on"));
+        output::note(lines.join("\n"));
+    }
+    Ok(code)
+}
+
+/// Set up a sandbox, leave it running and print its id
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  id=$(prestage launch --script setup.sh) && prestage exec \"$id\" -- make test")]
+pub struct Launch {
+    #[command(flatten)]
+    flags: LaunchFlags,
+    /// Print the launch as JSON, also when it fails
+    #[arg(long, help_heading = None)]
+    json: bool,
+}
+
+impl Launch {
+    pub async fn run(self, launcher: &Launcher) -> anyhow::Result<ExitCode> {
+        let launched = async { Ok(launch(launcher, self.flags.into_request()?).await?) }.await;
+        print_launch(launched, None, self.json).map(|()| ExitCode::SUCCESS)
+    }
+}
+
+/// Prints the id of a launch that is ready, or the JSON of any.
+pub fn print_launch(launched: anyhow::Result<model::Launch>, id: Option<&LaunchId>, json: bool) -> anyhow::Result<()> {
+    match &launched {
+        Ok(launch) if json => output::json(launch)?,
+        Ok(launch) if launch.error.is_none() => output::line(launch.id.as_str())?,
+        Err(error) if json => {
+            let error = error.downcast_ref().cloned().unwrap_or_else(|| prestage::Error::new("cli", error.to_string()));
+            let refused = serde_json::json!({
+                "id": id, "status": Status::Failed, "profile": null, "warm": false, "warnings": [], "error": error,
+            });
+            output::json(&refused)?;
+        }
+        _ => {}
+    }
+    Ok(ready(launched?).map(drop)?)
+}

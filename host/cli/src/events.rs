@@ -1,0 +1,94 @@
+//! The timeline's events in words, for the live view and for `timeline` alike.
+
+use prestage::model::{EventKind, Outcome};
+
+pub fn duration(millis: u64) -> String {
+    match millis {
+        0..1000 => format!("{millis} ms"),
+        1000..60_000 => format!("{:.1} s", millis as f64 / 1000.0),
+        _ => format!("{} min {} s", millis / 60_000, millis / 1000 % 60),
+    }
+}
+
+pub fn outcome(outcome: &Outcome) -> String {
+    match outcome {
+        Outcome::Exited { code } => format!("exited with code {code}"),
+        Outcome::TimedOut => "timed out".into(),
+        Outcome::DidNotRun { reason } => format!("did not run: {reason}"),
+        Outcome::Unknown { reason } => format!("outcome unknown: {reason}"),
+    }
+}
+
+/// `label` and the names, or nothing when there are none.
+fn listed(label: &str, names: &[String]) -> String {
+    if names.is_empty() { String::new() } else { format!("{label}{}", names.join(", ")) }
+}
+
+/// A name as one field of the JSON has it.
+fn word(value: &impl serde::Serialize) -> String {
+    serde_json::to_value(value)
+        .ok()
+        .and_then(|value| value.as_str().map(|word| word.replace('_', " ")))
+        .unwrap_or_default()
+}
+
+pub fn describe(event: &EventKind) -> String {
+    match event {
+        EventKind::ProfileResolved { reason, .. } => reason.clone(),
+        EventKind::RepositoryReady { dir, commit, local_edits } => {
+            let commit = commit.as_ref().map_or("no commit yet", |commit| commit.get(..10).unwrap_or(commit));
+            format!("Repository in {dir} at {commit}{}", if *local_edits { ", with local edits" } else { "" })
+        }
+        EventKind::SandboxStarted { image, backend } => format!("Sandbox started from image {image} ({backend})"),
+        EventKind::SetupStarted { secrets } => format!("Setup started{}", listed(" with the secrets ", secrets)),
+        EventKind::StepStarted { name, .. } => format!("▸ {name}"),
+        EventKind::StepFinished { name, duration_ms, ok } => {
+            format!("{} {name} ({})", if *ok { "✓" } else { "✗" }, duration(*duration_ms))
+        }
+        EventKind::Progress { plugin, label, done, total } => {
+            format!("{label}: {done}{} [{plugin}]", total.map(|total| format!(" of {total}")).unwrap_or_default())
+        }
+        EventKind::Annotation { plugin, level, message, file, line } => {
+            let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+            let place = file.as_ref().map(|file| format!("{file}{line}: ")).unwrap_or_default();
+            format!("{}: {place}{message} [{plugin}]", word(level))
+        }
+        EventKind::Diagnosis(diagnosis) => {
+            format!("Cause: {}. Fix: {} [{}]", diagnosis.cause, diagnosis.fix, diagnosis.plugin)
+        }
+        EventKind::CredentialFound { plugin, credential, verdict, .. } => {
+            format!("A credential ({credential}) was printed: {} [{plugin}]", word(verdict))
+        }
+        EventKind::PluginFailed { error, .. } => error.to_string(),
+        EventKind::SetupFinished { outcome: ended, duration_ms } => {
+            format!("Setup {} ({})", outcome(ended), duration(*duration_ms))
+        }
+        EventKind::Swept { files, deleted, duration_ms } => {
+            format!(
+                "Searched {files} changed files for secrets ({}){}",
+                duration(*duration_ms),
+                listed("; deleted ", deleted)
+            )
+        }
+        EventKind::ServicesSealed { services } => format!("Secrets put out of reach{}", listed(" in ", services)),
+        EventKind::HandedOver { variables, path_entries } => {
+            let variables = if variables.is_empty() { "no variables".into() } else { variables.join(", ") };
+            format!(
+                "Handed over {variables} and {path_entries} PATH {}",
+                if *path_entries == 1 { "entry" } else { "entries" }
+            )
+        }
+        EventKind::Warning { message } => format!("warning: {message}"),
+        EventKind::Ready { duration_ms } => format!("Ready in {}", duration(*duration_ms)),
+        EventKind::Failed { error } => format!("Failed: {error}"),
+        EventKind::AgentStarted { program } => format!("Agent started: {program}"),
+        EventKind::AgentFinished { outcome: ended } => format!("Agent {}", outcome(ended)),
+        EventKind::Stopped { reason } => format!("Stopped: {reason}"),
+        EventKind::Resumed { services_down } => {
+            format!("Resumed{}", listed("; these services are down: ", services_down))
+        }
+        EventKind::Restarting { left_behind } => format!("Restarting; {}", left_behind.join("; ")),
+        EventKind::Pulled { branch } => format!("Pulled as {branch}"),
+        EventKind::Removed => "Removed".into(),
+    }
+}

@@ -1,0 +1,145 @@
+//! The flags that name a launch, or say what a new one is made of.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use prestage::Launcher;
+use prestage::launch::{FindLaunch, NewLaunch, Repository};
+use prestage::model::{Choice, FailurePolicy, LaunchId, Limits, Scope, Setup, StartedBy};
+use prestage::profiles::read_script;
+
+use crate::commands::profile::settings::one_of;
+
+#[derive(clap::Args)]
+pub struct IdArg {
+    /// The launch's id, or the start of it
+    id: String,
+}
+
+impl IdArg {
+    pub async fn resolve(&self, launcher: &Launcher) -> prestage::Result<LaunchId> {
+        resolve_id(launcher, &self.id).await
+    }
+}
+
+/// A whole id needs no look at the store.
+pub async fn resolve_id(launcher: &Launcher, id: &str) -> prestage::Result<LaunchId> {
+    match id.parse() {
+        Ok(id) => Ok(id),
+        Err(_) => Ok(launcher.run(FindLaunch { id: id.into() }).await?.id),
+    }
+}
+
+#[derive(clap::Args)]
+pub struct LaunchFlags {
+    /// A folder or a git URL [default: the checkout that you are in]
+    repo: Option<String>,
+    /// Check out this branch, tag or commit, without local edits
+    #[arg(long = "ref", value_name = "REF")]
+    reference: Option<String>,
+    /// Put no repository in the sandbox
+    #[arg(long, conflicts_with_all = ["repo", "reference"])]
+    no_repo: bool,
+    /// The project to launch as [default: the repository's]
+    #[arg(long, value_name = "ORG/WORKSPACE/PROJECT")]
+    scope: Option<Scope>,
+
+    /// Run this profile in place of the project's default
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["no_profile", "script"], help_heading = "Setup")]
+    profile: Option<String>,
+    /// Run no setup
+    #[arg(long, conflicts_with = "script", help_heading = "Setup")]
+    no_profile: bool,
+    /// Run this bash script in place of a profile
+    #[arg(long, value_name = "FILE", help_heading = "Setup")]
+    script: Option<PathBuf>,
+    /// Give the script a stored secret, or else your environment variable of that name
+    // Parsed later, because a usage error would repeat a value that was typed here by mistake.
+    #[arg(long, value_name = "NAME[:VARIABLE]", requires = "script", help_heading = "Setup")]
+    secret: Vec<String>,
+    /// How long the script may run, up to 60m [default: 5m]
+    #[arg(long, value_name = "DURATION", requires = "script", value_parser = script_timeout, help_heading = "Setup")]
+    timeout: Option<Duration>,
+    /// Whether the agent starts after a failed script [default: continue]
+    #[arg(long, value_name = "POLICY", requires = "script", help_heading = "Setup")]
+    #[arg(value_parser = one_of::<FailurePolicy>(&["continue", "fail"]))]
+    on_failure: Option<FailurePolicy>,
+    /// Let the script leave a secret in files that match
+    #[arg(long, value_name = "GLOB", requires = "script", help_heading = "Setup")]
+    allow_path: Vec<String>,
+
+    /// The image [default: the profile's, or PRESTAGE_IMAGE, or the default image]
+    #[arg(long, value_name = "NAME", help_heading = "Sandbox")]
+    image: Option<String>,
+    /// Where the sandbox runs
+    #[arg(long, env = "PRESTAGE_BACKEND", value_parser = ["native"], help_heading = "Sandbox")]
+    backend: Option<String>,
+    /// Limit memory, such as 4GiB [default: three quarters of the machine's]
+    #[arg(long, value_name = "SIZE", help_heading = "Sandbox")]
+    memory: Option<ByteSize>,
+    /// Limit processor time [default: an equal share]
+    #[arg(long, value_name = "CORES", help_heading = "Sandbox")]
+    cpus: Option<f64>,
+    /// Limit processes and threads [default: 8192]
+    #[arg(long, value_name = "COUNT", help_heading = "Sandbox")]
+    processes: Option<u64>,
+}
+
+/// The flags that `run --resume` cannot take.
+pub const NEW_LAUNCH_ONLY: [&str; 11] = [
+    "repo",
+    "reference",
+    "no_repo",
+    "scope",
+    "profile",
+    "no_profile",
+    "script",
+    "image",
+    "memory",
+    "cpus",
+    "processes",
+];
+
+fn script_timeout(text: &str) -> Result<Duration, String> {
+    let timeout = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+    let most = Setup::MAX_TIMEOUT.as_secs() / 60;
+    (timeout <= Setup::MAX_TIMEOUT)
+        .then_some(timeout)
+        .ok_or_else(|| format!("a script may run for at most {most} minutes"))
+}
+
+impl LaunchFlags {
+    pub fn into_request(self) -> anyhow::Result<NewLaunch> {
+        let choice = match (self.script, self.profile) {
+            (Some(file), _) => Choice::Script(Setup {
+                script: read_script(&file)?,
+                secrets: self.secret.iter().map(|reference| reference.parse()).collect::<Result<_, _>>()?,
+                timeout: self.timeout.unwrap_or(Setup::DEFAULT_TIMEOUT),
+                on_failure: self.on_failure.unwrap_or_default(),
+                allow_paths: self.allow_path,
+            }),
+            (None, Some(name)) => Choice::Named(name),
+            (None, None) if self.no_profile => Choice::None,
+            (None, None) => Choice::Default,
+        };
+        let repository = match self.repo {
+            Some(named) => Some(Repository::parse(&named)),
+            None if self.no_repo => None,
+            None => Some(Repository::Around(std::env::current_dir()?)),
+        };
+        Ok(NewLaunch {
+            repository,
+            reference: self.reference,
+            scope: self.scope,
+            choice,
+            image: self.image,
+            limits: Limits {
+                memory: self.memory.map(|size| size.as_u64()),
+                cpus: self.cpus,
+                processes: self.processes,
+            },
+            started_by: StartedBy::Person,
+        })
+    }
+}

@@ -1,0 +1,202 @@
+//! The one way through: layers, sandbox, repository, script, sweep, hand-over.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use prestage_model::{Context, Error, EventKind, Result, Status};
+use prestage_sandbox::{SandboxId, Spec};
+use prestage_wire::Task;
+use prestage_wire::inside::HOME;
+use tokio_util::sync::CancellationToken;
+
+use super::console::{self, Console};
+use super::environment::STATUS_FILE;
+use super::live::{self, Live};
+use super::protocol::Supplied;
+use super::record::{HandOver, Sandbox};
+use super::{Keeper, State};
+use crate::repo::{Author, record_edits};
+use crate::runner::Runner;
+use crate::tree::{Tree, top_dir};
+use crate::util::{blocking, millis_since};
+
+pub fn cancelled() -> Error {
+    Error::new("launch.cancelled", "the launch was cancelled")
+}
+
+impl Keeper {
+    /// Takes a new launch to ready or to failed. An error is a failure to record which.
+    pub(super) async fn begin(&self, secrets: Supplied, cancel: &CancellationToken) -> Result<()> {
+        let _turn = self.lifecycle.lock().await;
+        let began = Instant::now();
+        let capture = self.state(|state| state.record.recipe.capture.clone());
+        let result = async {
+            let (live, sandbox) = self.bring_up(1, &secrets, cancel).await?;
+            match &capture {
+                Some(layer) => {
+                    self.end_processes(&live).await?;
+                    live.console.close().await;
+                    self.launcher.backend()?.capture(&sandbox.id, layer).await?;
+                    let layers = self.launcher.layers()?;
+                    blocking(move || layers.sync()).await?;
+                    self.retire(Status::Removed, EventKind::Removed).await
+                }
+                None => self.open_to_agent(live, sandbox, began).await,
+            }
+        };
+        match result.await {
+            Ok(()) => Ok(()),
+            Err(error) => self.fail(error).await,
+        }
+    }
+
+    /// Ends a launch that never became ready.
+    pub(super) async fn fail(&self, error: Error) -> Result<()> {
+        self.state(|state| state.launch.error = Some(error.clone()));
+        let destroyed = self.destroy_all_but(None).await;
+        self.retire(Status::Failed, EventKind::Failed { error }).await.and(destroyed)
+    }
+
+    /// Makes and sets up one of the launch's sandboxes from its recipe. On an error the caller destroys what is left.
+    pub(super) async fn bring_up(
+        &self,
+        number: u32,
+        secrets: &Supplied,
+        cancel: &CancellationToken,
+    ) -> Result<(Arc<Live>, Sandbox)> {
+        let recipe = self.state(|state| state.record.recipe.clone());
+        let plan = &recipe.plan;
+        let profile = plan.profile.as_ref().map(|profile| profile.name.to_string());
+        self.journal.record(EventKind::ProfileResolved { profile, reason: plan.reason.clone() });
+        plan.fallback.iter().for_each(|fallback| self.warn(fallback.clone()));
+
+        let layers = self.launcher.layers()?;
+        let (hold, tools) = blocking(move || Ok((layers.hold()?, layers.tools()?))).await?;
+        let checkout = self.prepare_source(&tools, cancel).await?;
+        let stack: Vec<_> = recipe.image.layers.iter().cloned().chain([tools]).chain(checkout).collect();
+        self.state(|state| state.record.setting_up.clone_from(&stack));
+        let (id, spec) =
+            (SandboxId { launch: self.journal.id.clone(), number }, Spec { layers: stack, limits: recipe.limits });
+        let (live, saved) = tokio::join!(self.boot(&id, &spec), self.save());
+        let live = saved.and(live)?;
+        drop(hold);
+        self.journal.record(EventKind::SandboxStarted {
+            image: recipe.image.name.clone(),
+            backend: self.launcher.backend()?.name().into(),
+        });
+
+        let set_up = async {
+            let runner = live.runner().await?;
+            let gitconfig = gitconfig(&self.state(|state| state.record.author.clone()));
+            if !gitconfig.is_empty() && recipe.capture.is_none() {
+                runner.write_file(format!("{HOME}/.gitconfig"), gitconfig).await?;
+            }
+            self.apply_edits(&runner).await?;
+            let hand_over = match &plan.setup {
+                Some(setup) => self.set_up(&live, setup, secrets).await?,
+                None => HandOver::default(),
+            };
+            let baseline = self.baseline(&live, plan.setup.is_some(), hand_over.confined).await?;
+            Ok(Sandbox { id, spec, hand_over, baseline })
+        };
+        let result = tokio::select! {
+            biased;
+            () = cancel.cancelled() => Err(cancelled()),
+            error = live.console.stop.wait() => Err(error.clone()),
+            sandbox = set_up => live.console.stop.get().cloned().map_or(sandbox, Err),
+        };
+        if result.is_err() {
+            live.console.close().await;
+        }
+        result.map(|sandbox| (live, sandbox))
+    }
+
+    /// Starts a sandbox, new or stopped, and connects to it.
+    pub(super) async fn boot(&self, id: &SandboxId, spec: &Spec) -> Result<Arc<Live>> {
+        self.launcher.backend()?.start(id, spec).await?;
+        let live = self.attach(id).await?.ok_or_else(live::ended)?;
+        let prepare = Task::Prepare { resolv_conf: live.network.resolv_conf() };
+        live.runner().await?.ask(prepare).await.map_err(|error| {
+            Error::new("image.unusable", format!("could not prepare the sandbox: {error}"))
+                .hint("use an image that has bash")
+        })?;
+        Ok(live)
+    }
+
+    pub(super) async fn attach(&self, id: &SandboxId) -> Result<Option<Arc<Live>>> {
+        let console = Console::new(console::Settings {
+            journal: self.journal.clone(),
+            dir: self.dir.clone(),
+            host: self.launcher.plugin_host().clone(),
+            plugins: self.state(|state| state.record.recipe.plugins.clone()),
+            secrets: self.journal.store.launch_secrets(&id.launch).await?,
+        });
+        Ok(Live::attach(self.launcher.backend()?, id.clone(), console, self.changed.clone()).await?.map(Arc::new))
+    }
+
+    /// The last step of a launch, a restart and a resumption.
+    pub(super) async fn open_to_agent(&self, live: Arc<Live>, sandbox: Sandbox, began: Instant) -> Result<()> {
+        let launch = self.launch();
+        let status = serde_json::json!({ "id": launch.id, "profile": launch.profile, "warnings": launch.warnings });
+        live.runner().await?.write_file(STATUS_FILE, format!("{status:#}\n")).await?;
+        self.state(|State { launch, record, .. }| {
+            (record.sandbox, record.seen, launch.work) = (Some(sandbox), None, prestage_model::Work::Unknown);
+            record.setting_up.clear();
+        });
+        self.settle(Status::Ready, EventKind::Ready { duration_ms: millis_since(began) }).await?;
+        self.state(|state| state.live = Some(live));
+        Ok(())
+    }
+
+    /// Fixes the launch's content, the first time: its clean checkout as layers, and the user's edits as packs.
+    async fn prepare_source(
+        &self,
+        tools: &prestage_sandbox::LayerId,
+        cancel: &CancellationToken,
+    ) -> Result<Vec<prestage_sandbox::LayerId>> {
+        let (source, checkout) = self.state(|state| (state.record.source.clone(), state.record.checkout.clone()));
+        let Some(mut source) = source.filter(|_| checkout.is_empty()) else { return Ok(checkout) };
+        source.warnings.drain(..).for_each(|warning| self.warn(warning));
+        for (index, part) in source.parts.iter_mut().enumerate().filter(|(_, part)| part.has_edits) {
+            part.edited_tree = Some(record_edits(part, &self.edits_pack(index)).await?);
+        }
+        let (checkout, is_new) = self.checkout_layers(&source, tools, cancel).await?;
+        self.state(|state| {
+            (state.record.source, state.record.checkout) = (Some(source), checkout.clone());
+            state.made_layer |= is_new;
+        });
+        Ok(checkout)
+    }
+
+    fn edits_pack(&self, part: usize) -> PathBuf {
+        self.dir.join(format!("edits-{part}.pack"))
+    }
+
+    async fn apply_edits(&self, runner: &Runner) -> Result<()> {
+        let Some(source) = self.state(|state| state.record.source.clone()) else { return Ok(()) };
+        for (index, tree) in Tree::all(runner, &source, false).iter().enumerate() {
+            if let Some(edited) = &tree.part.edited_tree {
+                tree.receive_file(&self.edits_pack(index)).await?;
+                let (moved, kept) = tokio::join!(
+                    tree.move_to(edited, tree.part.clean.commit.as_deref()),
+                    tree.keep_as_baseline(edited)
+                );
+                moved.and(kept).or_fail("repo.edits", "apply the local edits")?;
+            }
+        }
+        let (commit, local_edits) =
+            (source.parts[0].clean.commit.clone(), source.parts.iter().any(|part| part.has_edits));
+        self.journal.record(EventKind::RepositoryReady { dir: top_dir(&source), commit, local_edits });
+        Ok(())
+    }
+}
+
+fn gitconfig(author: &Author) -> String {
+    let quoted = |text: &String| text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', " ");
+    let settings = [("name", &author.name), ("email", &author.email)];
+    settings
+        .iter()
+        .filter_map(|(key, value)| Some(format!("[user]\n\t{key} = \"{}\"\n", quoted(value.as_ref()?))))
+        .collect()
+}

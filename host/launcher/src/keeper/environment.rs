@@ -1,0 +1,70 @@
+//! The environment of a script, and of the agent.
+
+use prestage_sandbox::TRUST_VARIABLES;
+use prestage_wire::NamedValue;
+use prestage_wire::inside::{HOME, TOOLS, TRUST_STORE, USER};
+
+use super::live::Live;
+use super::record::HandOver;
+use super::{Keeper, State};
+
+/// Where the agent can read how setup went.
+pub const STATUS_FILE: &str = "/run/prestage/status.json";
+
+const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+const DEFAULTS: [(&str, &str); 4] = [
+    ("LANG", "C.UTF-8"),
+    // Nobody is there to answer a prompt.
+    ("COREPACK_ENABLE_DOWNLOAD_PROMPT", "0"),
+    ("DEBIAN_FRONTEND", "noninteractive"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+];
+
+impl Keeper {
+    /// The folder in which scripts and the agent start.
+    pub(super) fn work_dir(&self) -> String {
+        self.state(|state| state.record.source.as_ref().map_or(HOME.into(), crate::tree::top_dir))
+    }
+
+    /// Later entries win.
+    pub(super) fn environment(&self, live: &Live, hand_over: &HandOver) -> Vec<NamedValue> {
+        let (image, id) =
+            self.state(|State { record, launch, .. }| (record.recipe.image.env.clone(), launch.id.to_string()));
+        let owned = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
+        let account = [("HOME", HOME), ("USER", USER), ("LOGNAME", USER), ("SHELL", "/bin/bash")];
+        let mut env: Vec<_> = (DEFAULTS.map(owned).into_iter().chain(image).chain(account.map(owned)))
+            .chain(TRUST_VARIABLES.map(|name| owned((name, TRUST_STORE))))
+            .chain(live.network.sandbox_env())
+            .chain([("PRESTAGE_LAUNCH", id.as_str()), ("PRESTAGE_STATUS", STATUS_FILE)].map(owned))
+            .chain(hand_over.variables.iter().cloned())
+            .collect();
+        let base = env.iter().rfind(|(name, _)| name == "PATH").map_or(DEFAULT_PATH, |(_, path)| path);
+        let path = path(&hand_over.path, base);
+        env.extend([("PATH", path.as_str()), ("PRESTAGE_PATH", &path)].map(owned));
+        env.into_iter().map(|(name, value)| NamedValue::new(name, value)).collect()
+    }
+}
+
+/// The handed-over folders, then the base with our own folders ahead of it unless it places them itself.
+fn path(handed_over: &[String], base: &str) -> String {
+    let ours = [format!("{HOME}/.local/bin"), format!("{TOOLS}/bin")];
+    let missing = ours.iter().filter(|dir| !base.split(':').any(|listed| listed == *dir));
+    let mut dirs: Vec<&str> = Vec::new();
+    for dir in handed_over.iter().chain(missing).map(String::as_str).chain(base.split(':')) {
+        // An empty entry would mean the current folder.
+        if !dir.is_empty() && !dirs.contains(&dir) {
+            dirs.push(dir);
+        }
+    }
+    dirs.join(":")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn handed_over_folders_come_first_and_none_is_blank_or_repeated() {
+        let path = super::path(&["/opt/t/bin".into(), "/bin".into()], "/usr/bin::/bin:");
+        assert_eq!(path, "/opt/t/bin:/bin:/home/sandbox/.local/bin:/.prestage/bin:/usr/bin");
+    }
+}

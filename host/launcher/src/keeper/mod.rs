@@ -1,0 +1,115 @@
+//! The keeper: the one task that looks after a launch, and the only writer of its record.
+//!
+//! It owns the stream to the runner, the masker, the plugins, the network and the timeline. It runs while the sandbox
+//! does or a client is connected. If it dies the sandbox lives on, and the next client starts another.
+
+mod add_mask;
+mod bring_up;
+mod checkouts;
+mod console;
+mod environment;
+mod exec;
+mod hand_over;
+mod journal;
+mod lifecycle;
+mod live;
+pub(crate) mod log;
+pub(crate) mod protocol;
+pub(crate) mod record;
+mod restart;
+mod serve;
+mod setup;
+mod sweep;
+mod work;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use prestage_model::{Error, EventKind, Launch, Result, Status};
+use tokio_util::sync::CancellationToken;
+
+use crate::Launcher;
+use crate::util::lock;
+pub(crate) use checkouts::cached_layers;
+use journal::Journal;
+use live::Live;
+use record::{Record, Sandbox};
+pub(crate) use serve::{SOCKET, serve};
+
+struct Keeper {
+    launcher: Launcher,
+    /// The launch's own folder.
+    dir: PathBuf,
+    journal: Arc<Journal>,
+    state: Mutex<State>,
+    /// Held by whatever starts, stops or looks into the sandbox, so that these happen one at a time.
+    lifecycle: tokio::sync::Mutex<()>,
+    /// Tells the accept loop that it may have nothing left to keep.
+    changed: Arc<tokio::sync::Notify>,
+}
+
+struct State {
+    launch: Launch,
+    record: Record,
+    /// The running sandbox, once it is open to the agent.
+    live: Option<Arc<Live>>,
+    /// Ends the setup that is under way.
+    starting: CancellationToken,
+    /// How many agents that end the sandbox when they end are running.
+    agents: usize,
+    /// Whether this keeper has made a layer, which may have left an older one unused.
+    made_layer: bool,
+}
+
+impl Keeper {
+    fn state<T>(&self, act: impl FnOnce(&mut State) -> T) -> T {
+        act(&mut lock(&self.state))
+    }
+
+    fn launch(&self) -> Launch {
+        self.state(|state| state.launch.clone())
+    }
+
+    /// Stores the launch and its record, with the events so far.
+    async fn save(&self) -> Result<()> {
+        self.journal.save(|| self.state(|state| (state.launch.clone(), state.record.clone()))).await
+    }
+
+    /// Moves to a status, with the event that says so.
+    async fn settle(&self, status: Status, event: EventKind) -> Result<()> {
+        self.state(|state| state.launch.status = status);
+        self.journal.record(event);
+        self.save().await
+    }
+
+    fn warn(&self, message: String) {
+        self.state(|state| state.launch.warnings.push(message.clone()));
+        self.journal.record(EventKind::Warning { message });
+    }
+
+    /// The sandbox that was handed over, running or not.
+    fn sandbox(&self) -> Result<Sandbox> {
+        self.state(|state| state.record.sandbox.clone().ok_or_else(|| not_ready(&state.launch)))
+    }
+
+    fn live(&self) -> Result<Arc<Live>> {
+        self.state(|state| state.live.clone().ok_or_else(|| not_ready(&state.launch)))
+    }
+}
+
+fn not_ready(launch: &Launch) -> Error {
+    let id = &launch.id;
+    let (code, what, hint) = match launch.status {
+        Status::Starting => {
+            ("launch.starting", "is still being set up", format!("`prestage logs {id} --follow` shows how far it is"))
+        }
+        Status::Ready | Status::Stopped => {
+            ("launch.stopped", "is stopped", format!("`prestage start {id}` brings it back"))
+        }
+        Status::Failed => {
+            ("launch.failed", "failed, and has no sandbox", format!("`prestage timeline {id}` shows why"))
+        }
+        Status::Removed => ("launch.removed", "has been removed", "`prestage launch` makes a new one".into()),
+    };
+    Error::new(code, format!("launch {id} {what}")).hint(hint)
+}

@@ -1,0 +1,120 @@
+//! Messages between a keeper and its clients: one request a connection, as JSON frames on a private socket.
+
+use std::io;
+use std::path::PathBuf;
+
+use prestage_model::{Event, Launch, Result};
+use prestage_wire::{NamedValue, Stream, WindowSize};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::io::BufReader;
+use tokio::net::UnixStream;
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
+
+use super::record::{Recipe, Record};
+use crate::frames;
+use crate::launch::Exec;
+use crate::tree::{State, Tip};
+
+/// Changes whenever a message does.
+pub const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    /// Makes the launch. Hanging up cancels it.
+    Begin {
+        launch: Box<Launch>,
+        record: Box<Record>,
+        secrets: Supplied,
+    },
+    Restart {
+        recipe: Box<Recipe>,
+        secrets: Supplied,
+        force: bool,
+    },
+    Describe,
+    Start,
+    Stop,
+    Remove {
+        force: bool,
+    },
+    Exec(Exec),
+    /// Writes the patch to a file.
+    Diff {
+        stat: bool,
+        file: PathBuf,
+    },
+    /// Writes a bundle for each part into a folder, less the commits that the host has.
+    Export {
+        dir: PathBuf,
+        has: Vec<Vec<String>>,
+    },
+    Pulled {
+        branch: Option<String>,
+        states: Vec<State>,
+    },
+}
+
+/// A script's secrets.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Supplied {
+    /// Each under the name of its variable.
+    pub values: Vec<NamedValue>,
+    /// Why the others have no value.
+    pub unresolved: Vec<String>,
+}
+
+/// What a client sends after [`Request::Exec`].
+#[derive(Serialize, Deserialize)]
+pub enum Control {
+    /// The payload. An empty one ends the input.
+    Input,
+    Resize(WindowSize),
+    Signal(i32),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Reply {
+    /// The keeper has counted this client, and will not exit before it has answered.
+    Hello(u32),
+    Event(Box<Event>),
+    /// The payload is whole lines of the script's output.
+    Lines,
+    /// The payload is the script's last line, which has no end yet.
+    Partial,
+    /// The payload is a command's output.
+    Output(Stream),
+    InputTaken(u64),
+    Done(Result<serde_json::Value>),
+}
+
+/// The answer to [`Request::Export`].
+#[derive(Serialize, Deserialize)]
+pub struct Exported {
+    /// For each part: its tips, and its bundle unless the host has them all.
+    pub parts: Vec<(Vec<Tip>, Option<PathBuf>)>,
+    pub states: Vec<State>,
+}
+
+pub struct Receiver(BufReader<OwnedReadHalf>);
+pub struct Sender(OwnedWriteHalf);
+
+pub fn split(stream: UnixStream) -> (Receiver, Sender) {
+    let (reader, writer) = stream.into_split();
+    (Receiver(BufReader::new(reader)), Sender(writer))
+}
+
+impl Receiver {
+    /// Dropping this future halfway loses the frame.
+    pub async fn receive<T: DeserializeOwned>(&mut self) -> io::Result<(T, Vec<u8>)> {
+        let (message, payload) = frames::read(&mut self.0).await?;
+        // The parser's own message could quote a secret.
+        Ok((serde_json::from_slice(&message).map_err(|_| io::ErrorKind::InvalidData)?, payload))
+    }
+}
+
+impl Sender {
+    pub async fn send(&mut self, message: &(impl Serialize + Sync), payload: &[u8]) -> io::Result<()> {
+        frames::write(&mut self.0, &serde_json::to_vec(message)?, payload).await
+    }
+}

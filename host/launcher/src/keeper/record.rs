@@ -1,0 +1,78 @@
+//! What a keeper stores for its successors. It is kept encrypted, since it holds handed-over values.
+
+use prestage_model::Limits;
+use prestage_plugin::PluginSet;
+use prestage_sandbox::{LayerId, SandboxId, Spec};
+use serde::{Deserialize, Serialize};
+
+use crate::images::Image;
+use crate::profiles::Plan;
+use crate::repo::{Author, Source};
+use crate::tree;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Record {
+    pub source: Option<Source>,
+    pub author: Author,
+    /// The layers that hold the source's clean checkout, once they are made.
+    pub checkout: Vec<LayerId>,
+    /// What the launch was last set up with.
+    pub recipe: Recipe,
+    /// The layers of a sandbox that is being set up.
+    pub setting_up: Vec<LayerId>,
+    pub sandbox: Option<Sandbox>,
+    /// The work as it was last seen in a sandbox in which nothing has run since.
+    pub seen: Option<Vec<tree::State>>,
+    /// The work as it was last pulled.
+    pub pulled: Option<Vec<tree::State>>,
+}
+
+impl Record {
+    /// Every layer that the launch needs, now or for a restart.
+    pub fn layers(&self) -> impl Iterator<Item = &LayerId> {
+        let sandbox = self.sandbox.iter().flat_map(|sandbox| &sandbox.spec.layers);
+        sandbox.chain(&self.setting_up).chain(&self.checkout)
+    }
+}
+
+/// How to set a sandbox up.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Recipe {
+    pub plan: Plan,
+    pub image: Image,
+    pub limits: Limits,
+    pub plugins: PluginSet,
+    /// The image and limits that the launch itself named, which a restart keeps.
+    pub asked: (Option<String>, Limits),
+    /// In place of a hand-over, keep what setup made as this layer.
+    pub capture: Option<LayerId>,
+}
+
+/// A sandbox that has been handed over.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Sandbox {
+    pub id: SandboxId,
+    pub spec: Spec,
+    pub hand_over: HandOver,
+    pub baseline: Baseline,
+}
+
+/// What setup left for the agent.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct HandOver {
+    pub variables: Vec<(String, String)>,
+    /// In the order in which they go on `PATH`.
+    pub path: Vec<String>,
+    /// The names of the services that setup left running.
+    pub services: Vec<String>,
+    /// Whether the agent's commands must be kept out of those services' memory.
+    pub confined: bool,
+}
+
+/// The state at the hand-over, from which work differs.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Baseline {
+    pub fingerprint: u64,
+    /// One for each part of the source.
+    pub parts: Vec<tree::State>,
+}

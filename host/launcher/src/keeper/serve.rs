@@ -1,0 +1,211 @@
+//! A keeper's life: it takes the launch's lock, answers clients, and exits when there is nothing left to keep.
+
+use std::fs::{self, File, TryLockError};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use prestage_model::{Context, Launch, LaunchId, Result, Secret, Status};
+use prestage_sandbox::short_path;
+use serde::Serialize;
+use serde_json::Value;
+use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::{Notify, OnceCell};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::journal::Journal;
+use super::protocol::{self, Receiver, Reply, Request, Sender, Supplied, VERSION};
+use super::record::Record;
+use super::{Keeper, State};
+use crate::Launcher;
+use crate::launch::unknown_launch;
+use crate::util::blocking;
+
+pub const SOCKET: &str = "keeper.sock";
+
+/// The keeper's place, before it is known whether the launch is new or on record.
+struct Post {
+    launcher: Launcher,
+    id: LaunchId,
+    dir: PathBuf,
+    keeper: OnceCell<Keeper>,
+    changed: Arc<Notify>,
+}
+
+/// Keeps a launch, beginning with the client `first`. If the launch has a keeper already, this just hangs up.
+pub async fn serve(launcher: Launcher, id: LaunchId, first: UnixStream) -> Result<()> {
+    let dir = launcher.launch_dir(&id)?;
+    // On one machine a file lock is the lease: it ends with its holder, at once and without a clock.
+    let lease = File::open(&dir).or_fail("keeper", "open the launch's folder")?;
+    match lease.try_lock() {
+        Err(TryLockError::WouldBlock) => return Ok(()),
+        locked => locked.or_fail("keeper", "lock the launch's folder")?,
+    }
+    let _ = fs::remove_file(dir.join(SOCKET));
+    let listener = UnixListener::bind(short_path(&lease, SOCKET)).or_fail("keeper", "listen for clients")?;
+
+    let post = Arc::new(Post { launcher, id, dir, keeper: OnceCell::new(), changed: Arc::default() });
+    let mut tasks = JoinSet::new();
+    tasks.spawn(post.clone().answer(first));
+    // The store opens while the client is still reading the repository.
+    let _ = post.launcher.store().await;
+    while !tasks.is_empty() || post.keeper.get().is_some_and(|keeper| keeper.live().is_ok()) {
+        tokio::select! {
+            Ok((client, _)) = listener.accept() => drop(tasks.spawn(post.clone().answer(client))),
+            Some(_) = tasks.join_next() => {}
+            () = post.changed.notified() => drop(tasks.spawn(post.clone().notice_end())),
+        }
+    }
+    drop(listener);
+    let _ = fs::remove_file(post.dir.join(SOCKET));
+    match post.keeper.get() {
+        Some(keeper) => keeper.journal.flush().await,
+        // The launch was refused, or never existed. This removes only an empty folder.
+        None => fs::remove_dir(&post.dir).or(Ok(())),
+    }
+}
+
+impl Post {
+    fn keeper_for(&self, journal: Arc<Journal>, launch: Launch, record: Record, starting: CancellationToken) -> Keeper {
+        Keeper {
+            launcher: self.launcher.clone(),
+            dir: self.dir.clone(),
+            journal,
+            state: Mutex::new(State { launch, record, live: None, starting, agents: 0, made_layer: false }),
+            lifecycle: tokio::sync::Mutex::new(()),
+            changed: self.changed.clone(),
+        }
+    }
+
+    async fn create(
+        &self,
+        launch: Launch,
+        record: Record,
+        secrets: &Supplied,
+        cancel: &CancellationToken,
+    ) -> Result<&Keeper> {
+        let create = || async {
+            let store = self.launcher.store().await?;
+            let secrets: Vec<_> =
+                secrets.values.iter().map(|it| (it.name.clone(), Secret::new(&it.value[..]))).collect();
+            store.create_launch(&launch, &record, &secrets).await?;
+            Ok(self.keeper_for(Journal::new(store.clone(), self.id.clone(), 0), launch, record, cancel.clone()))
+        };
+        self.keeper.get_or_try_init(create).await
+    }
+
+    async fn load(&self) -> Result<&Keeper> {
+        let load = || async {
+            let (store, id) = (self.launcher.store().await?, &self.id);
+            let (launch, record) = store
+                .launch(id)
+                .await?
+                .zip(store.launch_detail(id).await?)
+                .ok_or_else(|| unknown_launch(id.as_str()))?;
+            let journal = Journal::new(store.clone(), id.clone(), store.last_seq(id).await?);
+            let keeper = self.keeper_for(journal, launch, record, CancellationToken::new());
+            keeper.adopt().await.map(|()| keeper)
+        };
+        self.keeper.get_or_try_init(load).await
+    }
+
+    async fn notice_end(self: Arc<Self>) {
+        if let Some(keeper) = self.keeper.get() {
+            log_failure(keeper.notice_end().await);
+        }
+    }
+
+    async fn answer(self: Arc<Self>, client: UnixStream) {
+        let (mut from, mut to) = protocol::split(client);
+        let _ = to.send(&Reply::Hello(VERSION), &[]).await;
+        let Ok((request, _)) = from.receive().await else { return };
+        let result = self.handle(request, &mut from, &mut to).await;
+        let _ = to.send(&Reply::Done(result), &[]).await;
+        drop((from, to));
+        if let Some(keeper) = self.keeper.get() {
+            log_failure(keeper.tidy().await);
+        }
+    }
+
+    async fn handle(&self, request: Request, from: &mut Receiver, to: &mut Sender) -> Result<Value> {
+        let cancel = CancellationToken::new();
+        if let Request::Begin { launch, record, secrets } = request {
+            let keeper = self.create(*launch, *record, &secrets, &cancel).await?;
+            watched(keeper, keeper.begin(secrets, &cancel), &cancel, from, to).await?;
+            return encode(keeper.launch());
+        }
+        let keeper = self.load().await?;
+        match request {
+            Request::Exec(exec) => return encode(keeper.exec(exec, from, to).await?),
+            Request::Diff { stat, file } => return encode(keeper.diff(stat, &file).await?),
+            Request::Export { dir, has } => return encode(keeper.export(&dir, &has).await?),
+            Request::Restart { recipe, secrets, force } => {
+                watched(keeper, keeper.restart(*recipe, secrets, force, &cancel), &cancel, from, to).await?;
+            }
+            Request::Start => watched(keeper, keeper.start(), &cancel, from, to).await?,
+            Request::Stop => keeper.stop().await?,
+            Request::Remove { force } => keeper.remove(force).await?,
+            Request::Pulled { branch, states } => keeper.pulled(branch, states).await?,
+            Request::Describe | Request::Begin { .. } => {}
+        }
+        encode(keeper.launch())
+    }
+}
+
+impl Keeper {
+    /// The slow part of cleaning up, which no client waits for.
+    async fn tidy(&self) -> Result<()> {
+        let (status, made_layer) = self.state(|state| (state.launch.status, std::mem::take(&mut state.made_layer)));
+        if status == Status::Removed {
+            let _turn = self.lifecycle.lock().await;
+            self.destroy_all_but(None).await?;
+        }
+        if made_layer {
+            let layers = self.launcher.layers()?;
+            blocking(move || layers.sync()).await?;
+            self.launcher.collect_layers().await?;
+        }
+        Ok(())
+    }
+}
+
+/// Shows the client what happens while `work` runs, and cancels if it hangs up. A slow client holds nothing up.
+async fn watched(
+    keeper: &Keeper,
+    work: impl Future<Output = Result<()>>,
+    cancel: &CancellationToken,
+    from: &mut Receiver,
+    to: &mut Sender,
+) -> Result<()> {
+    let (mut updates, done) = (keeper.journal.watch(), CancellationToken::new());
+    let work = async {
+        let _done = done.drop_guard_ref();
+        work.await
+    };
+    let show = async {
+        loop {
+            let (reply, payload) = tokio::select! {
+                biased;
+                Some(update) = updates.recv() => update,
+                () = done.cancelled() => return,
+            };
+            let _ = to.send(&reply, &payload).await;
+        }
+    };
+    let hang_up = done.run_until_cancelled(async {
+        let _ = from.receive::<()>().await;
+        cancel.cancel();
+    });
+    tokio::join!(work, show, hang_up).0
+}
+
+fn encode(answer: impl Serialize) -> Result<Value> {
+    serde_json::to_value(answer).or_fail("internal", "encode an answer")
+}
+
+/// For what fails with no client to tell. `gc` tries again.
+fn log_failure(result: Result<()>) {
+    if let Err(error) = result {
+        tracing::warn!(%error, "a keeper could not clean up");
+    }
+}

@@ -1,0 +1,166 @@
+//! Gathers all that a launch needs while a person may still be there to answer for it, and hands it to a keeper.
+
+use std::os::unix::ffi::OsStringExt;
+
+use jiff::Timestamp;
+use prestage_model::{Choice, Context, Error, Launch, LaunchId, Limits, Result, Scope, StartedBy, Status, Work};
+use prestage_sandbox::LayerId;
+use prestage_wire::NamedValue;
+use serde::{Deserialize, Serialize};
+
+use super::{Repository, unknown_launch};
+use crate::images::Image;
+use crate::keeper::protocol::{Request, Supplied};
+use crate::keeper::record::{Recipe, Record};
+use crate::profiles::Plan;
+use crate::{Launcher, Operation};
+
+/// Brings a sandbox from nothing to ready, and leaves it running. Dropping the future cancels it and cleans up.
+///
+/// A launch that is refused is an error. One that begins and then fails comes back with [`Status::Failed`].
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NewLaunch {
+    /// What goes in. With none, the agent starts in its home folder.
+    pub repository: Option<Repository>,
+    /// A branch, tag or commit, in place of the checkout as it stands or a remote's default branch.
+    pub reference: Option<String>,
+    /// The project, in place of the repository's own.
+    pub scope: Option<Scope>,
+    /// The profile or script to run.
+    pub choice: Choice,
+    /// The image, in place of the profile's, that of `PRESTAGE_IMAGE` and the default.
+    pub image: Option<String>,
+    /// Limits, each in place of the profile's.
+    pub limits: Limits,
+    /// What set the launch off.
+    pub started_by: StartedBy,
+}
+
+impl Operation for NewLaunch {
+    type Output = Launch;
+
+    async fn run(self, launcher: &Launcher) -> Result<Launch> {
+        launcher.launch(self, None).await
+    }
+}
+
+/// Sets a launch up again in a fresh sandbox, with the same choice of profile, and carries the agent's work over.
+/// If that fails, the old sandbox is kept, stopped.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Restart {
+    /// The launch.
+    pub id: LaunchId,
+    /// Go on even if something that may be work cannot be carried over.
+    #[serde(default)]
+    pub force: bool,
+}
+
+impl Operation for Restart {
+    type Output = Launch;
+
+    async fn run(self, launcher: &Launcher) -> Result<Launch> {
+        let (store, id) = (launcher.store().await?, &self.id);
+        let found = store.launch(id).await?.zip(store.launch_detail::<Record>(id).await?);
+        let (launch, Record { recipe, source, .. }) = found.ok_or_else(|| unknown_launch(id.as_str()))?;
+        let plan = launcher.plan(&launch.scope, &recipe.plan.choice, StartedBy::Restart).await?;
+        let secrets = launcher.supply(&launch.scope, &plan, Some(id)).await?;
+        let recipe = launcher.recipe(&launch.scope, plan, recipe.asked, source.as_ref(), None).await?;
+        launcher.ask(id, Request::Restart { recipe: Box::new(recipe), secrets, force: self.force }).await
+    }
+}
+
+impl Launcher {
+    /// With `capture`, the script runs on that image, and what it makes becomes that layer in place of a hand-over.
+    /// The caller then holds the layers until something refers to the new one.
+    pub(crate) async fn launch(&self, new: NewLaunch, capture: Option<(Image, LayerId)>) -> Result<Launch> {
+        let id = LaunchId::from_random(getrandom::u64().or_fail("internal", "make an id")?);
+        // The keeper starts, and the store opens, while git reads the repository.
+        let keeper = self.start_keeper(&id)?;
+        let ((source, author), _) =
+            tokio::try_join!(self.read_source(new.repository.as_ref(), new.reference.as_deref()), self.store())?;
+        let identities = source.as_ref().map_or(&[][..], |source| &source.identities);
+        let scope = self.project_for(new.scope.as_ref(), identities).await?;
+        let plan = self.plan(&scope, &new.choice, new.started_by).await?;
+        let secrets = self.supply(&scope, &plan, None).await?;
+        let recipe = self.recipe(&scope, plan, (new.image, new.limits), source.as_ref(), capture).await?;
+        let launch = Launch {
+            id: id.clone(),
+            status: Status::Starting,
+            scope,
+            created: Timestamp::now(),
+            repository: source.as_ref().map(|source| source.shown.clone()),
+            profile: recipe.plan.profile.as_ref().map(|profile| profile.name.to_string()),
+            image: recipe.image.name.clone(),
+            warm: false,
+            warnings: Vec::new(),
+            error: None,
+            work: Work::None,
+        };
+        let (checkout, setting_up) = (Vec::new(), recipe.image.layers.clone());
+        let record = Record { source, author, checkout, recipe, setting_up, sandbox: None, seen: None, pulled: None };
+        let begin = Request::Begin { launch: Box::new(launch), record: Box::new(record), secrets };
+        self.client(&id, Some(keeper)).await?.ask(self, begin).await
+    }
+
+    async fn recipe(
+        &self,
+        scope: &Scope,
+        plan: Plan,
+        asked: (Option<String>, Limits),
+        _source: Option<&crate::repo::Source>,
+        capture: Option<(Image, LayerId)>,
+    ) -> Result<Recipe> {
+        let (name, Limits { memory, cpus, processes }) = &asked;
+        let limits = Limits {
+            memory: memory.or(plan.limits.memory),
+            cpus: cpus.or(plan.limits.cpus),
+            processes: processes.or(plan.limits.processes),
+        };
+        crate::profiles::check_limits(limits)?;
+        let default = std::env::var("PRESTAGE_IMAGE").ok().filter(|name| !name.is_empty());
+        let (image, capture) = match capture {
+            Some((image, layer)) => (image, Some(layer)),
+            None => (
+                self.image(name.as_deref().or(plan.image.as_deref()).or(default.as_deref()), self.progress()).await?,
+                None,
+            ),
+        };
+        Ok(Recipe { plan, image, limits, plugins: self.plugins_for(scope).await?, asked, capture })
+    }
+
+    /// The values of the plan's secrets. A script given with the launch may also take one from our environment or,
+    /// on a restart, from the launch that it repeats.
+    async fn supply(&self, scope: &Scope, plan: &Plan, repeats: Option<&LaunchId>) -> Result<Supplied> {
+        let mut supplied = Supplied::default();
+        let Some(setup) = plan.setup.as_ref().filter(|setup| !setup.secrets.is_empty()) else { return Ok(supplied) };
+        let is_own_script = matches!(plan.choice, Choice::Script(_));
+        let earlier = match repeats {
+            Some(id) if is_own_script => self.store().await?.launch_secrets(id).await?,
+            _ => Vec::new(),
+        };
+        for (wanted, found) in self.look_up_secrets(scope, &setup.secrets).await? {
+            let value = found.map(|secret| secret.expose().to_vec()).or_else(|unresolved| {
+                if !is_own_script || unresolved.stored {
+                    return Err(unresolved.reason);
+                }
+                let earlier = || {
+                    earlier.iter().rfind(|(name, _)| *name == wanted.variable).map(|(_, value)| value.expose().to_vec())
+                };
+                let value = std::env::var_os(&wanted.name).map(OsStringExt::into_vec).or_else(earlier);
+                value.ok_or_else(|| format!("{}, or export it", unresolved.reason))
+            });
+            match value {
+                Ok(value) if value.contains(&0) => {
+                    return Err(Error::new(
+                        "secret.value",
+                        format!("secret {} holds a NUL byte, which no variable can", wanted.name),
+                    ));
+                }
+                Ok(value) => supplied.values.push(NamedValue::new(wanted.variable, value)),
+                Err(reason) => supplied.unresolved.push(format!("secret {} has no value: {reason}", wanted.name)),
+            }
+        }
+        Ok(supplied)
+    }
+}

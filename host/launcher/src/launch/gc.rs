@@ -1,0 +1,112 @@
+//! Frees what nothing needs any more. A sandbox that belongs to a launch is never touched.
+
+use std::collections::HashSet;
+use std::fs::{self, Metadata};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use prestage_model::{Launch, Result, Status};
+use prestage_sandbox::LayerId;
+use prestage_store::LaunchFilter;
+use serde::{Deserialize, Serialize};
+
+use super::history::KEPT;
+use crate::keeper::cached_layers;
+use crate::keeper::protocol::Request;
+use crate::keeper::record::Record;
+use crate::util::blocking;
+use crate::{Launcher, Operation};
+
+/// How long the record of an ended launch is kept, and a cached checkout or remote that has not changed.
+const KEEP: Duration = Duration::from_secs(30 * 24 * 3600);
+
+/// Anything in the scratch folder that is older was left by a command that died.
+const SCRATCH_LIFE: Duration = Duration::from_secs(24 * 3600);
+
+/// Removes stray sandboxes, unused layers, and the records and caches that are over 30 days old.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Gc {}
+
+/// What [`Gc`] removed.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Collected {
+    /// Sandboxes that belonged to no launch.
+    pub sandboxes: usize,
+    /// Layers, or nothing if a launch or an image that was under way kept them from being looked at.
+    pub layers: Option<usize>,
+    /// Records of launches that ended long ago.
+    pub launches: usize,
+}
+
+impl Operation for Gc {
+    type Output = Collected;
+
+    async fn run(self, launcher: &Launcher) -> Result<Collected> {
+        let (store, backend, mut collected) = (launcher.store().await?, launcher.backend()?, Collected::default());
+        let before = backend.list().await?;
+        launcher.settle_all().await?;
+        for sandbox in &before {
+            match store.launch(&sandbox.launch).await? {
+                // This waits for a keeper that is still cleaning up.
+                Some(Launch { id, status: Status::Removed, .. }) => {
+                    launcher.ask::<Launch>(&id, Request::Remove { force: false }).await.map(drop)?
+                }
+                Some(launch) => launcher.ask::<Launch>(&launch.id, Request::Describe).await.map(drop)?,
+                // Number 0 never holds work. Any other may be all that is left after the loss of the database.
+                None if sandbox.number == 0 => backend.destroy(sandbox).await?,
+                None => {}
+            }
+        }
+        let after = backend.list().await?;
+        collected.sandboxes = before.iter().filter(|sandbox| !after.contains(sandbox)).count();
+
+        let ended = store
+            .launches(LaunchFilter { statuses: vec![Status::Failed, Status::Removed], ..LaunchFilter::default() })
+            .await?;
+        for launch in ended.iter().filter(|launch| launch.created < Timestamp::now() - KEEP) {
+            let _ = fs::remove_dir_all(launcher.launch_path(&launch.id));
+            store.delete_launch(&launch.id).await?;
+            collected.launches += 1;
+        }
+        for (dir, life) in [(launcher.scratch_dir()?, SCRATCH_LIFE), (launcher.home().dir("mirrors")?, KEEP)] {
+            for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
+                if entry.metadata().is_ok_and(|file| is_older(&file, life)) {
+                    let _ = fs::remove_dir_all(entry.path()).or_else(|_| fs::remove_file(entry.path()));
+                }
+            }
+        }
+        collected.layers = launcher.collect_layers().await?;
+        Ok(collected)
+    }
+}
+
+fn is_older(file: &Metadata, than: Duration) -> bool {
+    file.modified().ok().and_then(|time| time.elapsed().ok()).is_some_and(|age| age > than)
+}
+
+impl Launcher {
+    /// For files that pass between a keeper and its client.
+    pub(super) fn scratch_dir(&self) -> Result<PathBuf> {
+        self.home().dir("scratch")
+    }
+
+    pub(crate) async fn collect_layers(&self) -> Result<Option<usize>> {
+        let (launcher, layers, runtime) = (self.clone(), self.layers()?, tokio::runtime::Handle::current());
+        blocking(move || {
+            let tools = layers.tools()?;
+            layers.collect(|| Ok(runtime.block_on(launcher.layers_in_use())?.into_iter().chain([tools]).collect()))
+        })
+        .await
+    }
+
+    async fn layers_in_use(&self) -> Result<HashSet<LayerId>> {
+        let store = self.store().await?;
+        let mut used = store.image_layers().await?.iter().map(|layer| layer.parse()).collect::<Result<HashSet<_>>>()?;
+        used.extend(cached_layers(self, |record| is_older(record, KEEP))?);
+        for launch in store.launches(LaunchFilter { statuses: KEPT.into(), ..LaunchFilter::default() }).await? {
+            used.extend(store.launch_detail::<Record>(&launch.id).await?.iter().flat_map(Record::layers).cloned());
+        }
+        Ok(used)
+    }
+}

@@ -1,0 +1,99 @@
+//! Operations that are a single request to a keeper or a backend.
+
+use prestage_model::{Context, Launch, LaunchId, Result};
+use prestage_sandbox::Check;
+use serde::{Deserialize, Serialize};
+
+use crate::keeper::protocol::Request;
+use crate::{Launcher, Operation};
+
+/// Ends all that runs in a sandbox, and keeps its files. It also cancels a launch that is still being set up.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Stop {
+    /// The launch.
+    pub id: LaunchId,
+}
+
+impl Operation for Stop {
+    type Output = Launch;
+
+    async fn run(self, launcher: &Launcher) -> Result<Launch> {
+        launcher.ask(&self.id, Request::Stop).await
+    }
+}
+
+/// Brings a stopped sandbox back, with its files and its hand-over but without its services.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Start {
+    /// The launch.
+    pub id: LaunchId,
+}
+
+impl Operation for Start {
+    type Output = Launch;
+
+    async fn run(self, launcher: &Launcher) -> Result<Launch> {
+        launcher.ask(&self.id, Request::Start).await
+    }
+}
+
+/// Removes a sandbox, unless it may hold work that has not been pulled. The timeline and the log stay.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Remove {
+    /// The launch.
+    pub id: LaunchId,
+    /// Remove it with its work.
+    #[serde(default)]
+    pub force: bool,
+}
+
+impl Operation for Remove {
+    type Output = Launch;
+
+    async fn run(self, launcher: &Launcher) -> Result<Launch> {
+        launcher.ask(&self.id, Request::Remove { force: self.force }).await
+    }
+}
+
+/// Shows how the repository's files differ from the hand-over, committed or not.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Diff {
+    /// The launch.
+    pub id: LaunchId,
+    /// Give only the files and how much each changed.
+    #[serde(default)]
+    pub stat: bool,
+}
+
+/// What [`Diff`] found.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Patch {
+    /// The patch, as `git apply` takes it.
+    #[serde(with = "serde_bytes")]
+    pub patch: Vec<u8>,
+    /// Work that the patch does not show, such as other branches and stashes.
+    pub other_work: Vec<String>,
+}
+
+impl Operation for Diff {
+    type Output = Patch;
+
+    async fn run(self, launcher: &Launcher) -> Result<Patch> {
+        let file =
+            tempfile::NamedTempFile::new_in(launcher.scratch_dir()?).or_fail("home", "make a file for the patch")?;
+        let other_work = launcher.ask(&self.id, Request::Diff { stat: self.stat, file: file.path().into() }).await?;
+        Ok(Patch { patch: tokio::fs::read(&file).await.or_fail("home", "read the patch")?, other_work })
+    }
+}
+
+/// Looks at what the host has and lacks, and tries a sandbox.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Doctor {}
+
+impl Operation for Doctor {
+    type Output = Vec<Check>;
+
+    async fn run(self, launcher: &Launcher) -> Result<Vec<Check>> {
+        Ok(launcher.backend()?.doctor().await)
+    }
+}

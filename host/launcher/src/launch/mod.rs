@@ -1,0 +1,67 @@
+//! Launching, and all that is done with a launch afterwards. Each operation is a client of the launch's keeper.
+
+mod client;
+mod create;
+mod gc;
+mod history;
+mod manage;
+mod merge;
+mod process;
+mod pull;
+
+use std::fmt;
+use std::sync::Arc;
+
+use prestage_model::{Error, Event};
+
+pub use client::Keepers;
+pub use create::{NewLaunch, Restart};
+pub use gc::{Collected, Gc};
+pub use history::{FindLaunch, ListLaunches, Log, ReadLog, ReadTimeline};
+pub use manage::{Diff, Doctor, Patch, Remove, Start, Stop};
+pub use prestage_sandbox::Check;
+pub use prestage_wire::{Stream, WindowSize};
+pub use process::{Ended, Exec, Input, Output, Process, Role};
+pub use pull::{Pull, Pulled};
+
+pub use crate::repo::Repository;
+
+/// What a launch, a restart or a resumption shows while it runs.
+#[derive(Debug, Clone, Copy)]
+pub enum Update<'a> {
+    /// An entry of the timeline.
+    Event(&'a Event),
+    /// Whole lines of the script's masked output. Past the first 4 MiB, only a sample of them.
+    Lines(&'a [u8]),
+    /// The script's last line, which has no end yet.
+    Partial(&'a [u8]),
+}
+
+/// Who is shown [`Update`]s. By default, nobody.
+#[derive(Clone, Default)]
+pub struct Watcher(Option<Arc<Show>>);
+
+type Show = dyn Fn(Update<'_>) + Send + Sync;
+
+impl Watcher {
+    /// Calls `show` with each update, in order.
+    pub fn new(show: impl Fn(Update<'_>) + Send + Sync + 'static) -> Self {
+        Self(Some(Arc::new(show)))
+    }
+
+    fn show(&self, update: Update<'_>) {
+        if let Some(show) = &self.0 {
+            show(update);
+        }
+    }
+}
+
+impl fmt::Debug for Watcher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Watcher(..)")
+    }
+}
+
+pub(crate) fn unknown_launch(id: &str) -> Error {
+    Error::new("launch.unknown", format!("there is no launch {id:?}")).hint("`prestage ls --all` lists them")
+}

@@ -1,0 +1,141 @@
+//! Runs the host's git so that it takes no optional lock, and starts no hook or file monitor.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::{Output, Stdio};
+
+use prestage_model::{Context, Error, Result};
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, Command};
+
+/// Set when we are called from a git hook or alias, and about another repository than the one we mean.
+const INHERITED: [&str; 5] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"];
+const SETTINGS: [&str; 4] = ["core.fsmonitor=false", "core.hooksPath=/dev/null", "core.splitIndex=false", "gc.auto=0"];
+
+#[derive(Debug, Clone)]
+pub struct Git {
+    dir: PathBuf,
+    env: Vec<(&'static str, OsString)>,
+}
+
+impl Git {
+    pub fn at(dir: impl Into<PathBuf>) -> Self {
+        Self { dir: dir.into(), env: Vec::new() }
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn env(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
+        self.env.push((name, value.as_ref().into()));
+        self
+    }
+
+    /// Starts git with its three streams piped.
+    pub fn spawn(&self, args: &[&str]) -> Result<Child> {
+        let mut git = Command::new("git");
+        git.arg("-C").arg(&self.dir).args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(args);
+        for name in INHERITED {
+            git.env_remove(name);
+        }
+        git.env("GIT_OPTIONAL_LOCKS", "0").env("LC_ALL", "C").envs(self.env.iter().cloned());
+        git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+        git.spawn().or_fail("host.git", "run git").map_err(|error| error.hint("`prestage doctor` says how to get it"))
+    }
+
+    /// How git ended, well or not.
+    pub async fn attempt(&self, args: &[&str], input: &[u8]) -> Result<Output> {
+        let mut child = self.spawn(args)?;
+        let mut stdin = child.stdin.take().expect("it is piped");
+        // A git that stops reading says why by how it ends.
+        let feed = async move { stdin.write_all(input).await };
+        tokio::join!(feed, child.wait_with_output()).1.or_fail("host.git", "run git")
+    }
+
+    pub async fn bytes(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        succeeded(args, self.attempt(args, input).await?)
+    }
+
+    /// The output without its last line end.
+    pub async fn text(&self, args: &[&str]) -> Result<String> {
+        self.bytes(args, &[]).await.map(|bytes| text_of(&bytes))
+    }
+
+    /// The output, or `None` if git's answer is no.
+    pub async fn query(&self, args: &[&str]) -> Result<Option<String>> {
+        let output = self.attempt(args, &[]).await?;
+        Ok(output.status.success().then(|| text_of(&output.stdout)))
+    }
+
+    /// The commit that a name stands for.
+    pub async fn commit(&self, name: &str) -> Result<Option<String>> {
+        self.query(&["rev-parse", "--quiet", "--verify", "--end-of-options", &format!("{name}^{{commit}}")]).await
+    }
+
+    pub async fn is_ancestor(&self, older: &str, newer: &str) -> Result<bool> {
+        Ok(self.query(&["merge-base", "--is-ancestor", older, newer]).await?.is_some())
+    }
+
+    /// Those of these objects that the repository has.
+    pub async fn having(&self, objects: impl Iterator<Item = &String>) -> Result<Vec<String>> {
+        let asked = lines(objects);
+        let git = self.clone().env("GIT_NO_LAZY_FETCH", "1");
+        let answers = text_of(&git.bytes(&["cat-file", "--batch-check=%(objectname)"], asked.as_bytes()).await?);
+        Ok(answers.lines().filter(|line| !line.contains(' ')).map(Into::into).collect())
+    }
+
+    /// The settings that `source` selects, or all that apply here. Where a key repeats, the last counts.
+    pub async fn config(&self, source: &[&str]) -> Result<BTreeMap<String, String>> {
+        let listed = self.text(&[&["config", "--list", "-z"], source].concat()).await?;
+        Ok(listed
+            .split('\0')
+            .filter_map(|entry| entry.split_once('\n'))
+            .map(|(key, value)| (key.into(), value.into()))
+            .collect())
+    }
+
+    /// Branches, remote branches and tags.
+    pub async fn refs(&self) -> Result<BTreeMap<String, String>> {
+        self.text(&[LIST_REFS.as_slice(), &["refs/remotes"]].concat()).await.map(|listed| parse_refs(&listed))
+    }
+}
+
+/// Lists branches and tags for [`parse_refs`].
+pub const LIST_REFS: [&str; 4] =
+    ["for-each-ref", "--format=%(objectname) %(refname) %(symref)", "refs/heads", "refs/tags"];
+
+/// Names and their objects, from lines that start with the object. Symbolic refs are left out.
+pub fn parse_refs(listed: &str) -> BTreeMap<String, String> {
+    let entry = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        [object, name] => Some((name.into(), object.into())),
+        _ => None,
+    };
+    listed.lines().filter_map(entry).collect()
+}
+
+pub fn lines(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    items.into_iter().flat_map(|item| [item.as_ref().to_owned(), "\n".into()]).collect()
+}
+
+/// The input of `pack-objects --revs` and its kin: all that `wanted` reaches and `had` does not.
+pub fn revisions<'a>(
+    wanted: impl IntoIterator<Item = &'a String>,
+    had: impl IntoIterator<Item = &'a String>,
+) -> String {
+    lines(wanted.into_iter().cloned().chain(had.into_iter().map(|object| format!("^{object}"))))
+}
+
+pub fn text_of(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes.strip_suffix(b"\n").unwrap_or(bytes)).into_owned()
+}
+
+pub fn succeeded(args: &[&str], output: Output) -> Result<Vec<u8>> {
+    if output.status.success() { Ok(output.stdout) } else { Err(failure(args, &text_of(&output.stderr))) }
+}
+
+pub fn failure(args: &[&str], stderr: &str) -> Error {
+    let command = args.iter().find(|arg| !arg.starts_with('-') && !arg.contains('=')).unwrap_or(&"");
+    Error::new("git", format!("git {command} failed: {}", stderr.trim().trim_start_matches("fatal: ")))
+}

@@ -1,0 +1,98 @@
+//! Makes a clean checkout in a sandbox, from nothing or from an earlier one.
+
+use std::collections::BTreeMap;
+
+use prestage_model::{Context, Result};
+use tokio::io::AsyncWriteExt;
+
+use super::Tree;
+use crate::repo::git::{revisions, succeeded};
+use crate::repo::{Clean, Git};
+
+impl Tree<'_> {
+    pub async fn check_out(&self, before: Option<&Clean>) -> Result<()> {
+        let clean = &self.part.clean;
+        if before == Some(clean) {
+            return Ok(());
+        }
+        // This also makes the folders.
+        self.runner.write_file(format!("{}/.git/info/exclude", self.dir), "").await?;
+        if before.is_none() {
+            let format = format!("--object-format={}", clean.object_format);
+            self.text(&["init", "--quiet", "--initial-branch=main", &format]).await?;
+            self.text(&["config", "core.bare", "false"]).await?;
+        }
+        if !clean.shallow.is_empty() {
+            self.runner.write_file(format!("{}/.git/shallow", self.dir), clean.shallow.as_str()).await?;
+        }
+        let empty = Clean::default();
+        let before = before.unwrap_or(&empty);
+        for (key, value) in differences(&before.config, &clean.config) {
+            self.text(&value.map_or(vec!["config", "--unset", key], |value| vec!["config", "--", key, value])).await?;
+        }
+        self.copy_objects(before).await?;
+        self.update_refs(&before.refs, &clean.refs).await?;
+        self.text(&["pack-refs", "--all"]).await?;
+        self.set_head(clean.branch.as_deref(), clean.commit.as_deref()).await?;
+        match &clean.commit {
+            Some(commit) => self.move_to(commit, Some(commit)).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn copy_objects(&self, before: &Clean) -> Result<()> {
+        let clean = &self.part.clean;
+        let partial = clean.is_partial.then_some("--missing=allow-promisor");
+        let args: Vec<_> = ["pack-objects", "--quiet", "--revs", "--stdout", "--delta-base-offset"]
+            .into_iter()
+            .chain(partial)
+            .collect();
+        let mut packer = Git::at(&self.part.dir).spawn(&args)?;
+        let (mut stdin, mut pack) = packer.stdin.take().zip(packer.stdout.take()).expect("both are piped");
+        let wanted = revisions(clean.tips(), before.tips());
+        let feed = async move { stdin.write_all(wanted.as_bytes()).await };
+        let receive = async move { self.receive(&mut pack).await };
+        let (_, received, packed) = tokio::join!(feed, receive, packer.wait_with_output());
+        succeeded(&args, packed.or_fail("host.git", "run git")?).and(received)
+    }
+
+    pub(super) async fn update_refs(
+        &self,
+        from: &BTreeMap<String, String>,
+        to: &BTreeMap<String, String>,
+    ) -> Result<()> {
+        let (mut deletions, mut updates) = (String::new(), String::new());
+        for (name, object) in differences(from, to) {
+            match object {
+                Some(object) => updates += &format!("update {name} {object}\n"),
+                None => deletions += &format!("delete {name}\n"),
+            }
+        }
+        // One transaction cannot both delete `a` and make `a/b`.
+        for commands in [deletions, updates].iter().filter(|commands| !commands.is_empty()) {
+            self.bytes(&["-c", "core.logAllRefUpdates=false", "update-ref", "--stdin"], commands.as_bytes()).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn set_head(&self, branch: Option<&str>, commit: Option<&str>) -> Result<()> {
+        match (branch, commit) {
+            (Some(branch), _) => self.text(&["symbolic-ref", "HEAD", branch]).await.map(drop),
+            (None, Some(commit)) => self.text(&["update-ref", "--no-deref", "HEAD", commit]).await.map(drop),
+            (None, None) => Ok(()),
+        }
+    }
+}
+
+/// The keys whose value is new or changed, with it, and those that are gone.
+pub(super) fn differences<'m>(
+    from: &'m BTreeMap<String, String>,
+    to: &'m BTreeMap<String, String>,
+) -> impl Iterator<Item = (&'m str, Option<&'m str>)> {
+    let gone = from.keys().filter(|key| !to.contains_key(*key)).map(|key| (key.as_str(), None));
+    gone.chain(
+        to.iter()
+            .filter(|(key, value)| from.get(*key) != Some(value))
+            .map(|(key, value)| (key.as_str(), Some(value.as_str()))),
+    )
+}

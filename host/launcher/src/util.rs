@@ -1,0 +1,20 @@
+//! Odds and ends of running on tokio.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use prestage_model::{Context, Result};
+
+/// Runs work that blocks on a thread where that is allowed.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.or_fail("internal", "finish a background task")?
+}
+
+/// Locks a mutex whose content stays valid even if a holder panicked.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn millis_since(start: Instant) -> u64 {
+    start.elapsed().as_millis() as u64
+}
