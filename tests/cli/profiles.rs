@@ -80,6 +80,7 @@ fn a_script_is_checked_and_mended_but_never_run_when_it_is_saved() {
     let add =
         |script: &[u8]| world.run(&["profile", "add", "node", "--scope", "acme", "--script", &world.script(script)]);
     add(b"true\nfi\n").exits(125).says("line 2");
+    add(b"\r\n").exits(125).says("is empty");
     add(b"[[ a b ]]\n").exits(125).says("line 1");
     add(b"true\necho caf\xe9\n").exits(125).says("line 2").says("UTF-8");
     add(b"t\0r\0u\0e\0").exits(125).says("NUL");

@@ -12,6 +12,11 @@ const STRICT: [(Option<char>, &str); 3] = [(Some('e'), "errexit"), (Some('u'), "
 
 /// Refuses a script that bash cannot parse, and returns advice on one that it can.
 pub(crate) async fn review_script(script: &str) -> Result<Vec<String>> {
+    // Most often an export or a pipe that failed.
+    if script.trim().is_empty() {
+        return Err(Error::new("script", "the script is empty, so nothing was saved")
+            .hint("for a profile that is meant to do nothing, write `true`"));
+    }
     let mut advice = Vec::from_iter(parse(script).await?);
     if !is_strict(script) {
         advice.push("start the script with `set -euo pipefail`, or a command that fails may go unnoticed".into());

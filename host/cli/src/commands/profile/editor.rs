@@ -20,9 +20,6 @@ pub async fn edit(launcher: &Launcher, scope: Scope, name: Name) -> Result<Saved
     let save = async {
         run_editor(&draft)?;
         let script = read_script(&draft)?;
-        if script.trim().is_empty() {
-            return Err(Error::new(CODE, "the script was left empty, so nothing was saved"));
-        }
         let changes = ProfileChanges { script: Some(script), ..ProfileChanges::default() };
         launcher.run(EditProfile { scope, name, changes, default: None, based_on: Some(shown.latest_revision) }).await
     };
