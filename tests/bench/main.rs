@@ -12,6 +12,7 @@ mod memory;
 mod network;
 mod output;
 mod report;
+mod store;
 
 use std::cell::OnceCell;
 use std::process::ExitCode;
@@ -27,6 +28,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("exec", launch::exec),
     ("output", output::masked),
     ("idle", memory::idle),
+    ("store", store::full),
     ("network", network::download),
 ];
 

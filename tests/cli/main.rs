@@ -4,6 +4,7 @@ mod support;
 
 mod agent;
 mod apply;
+mod choice;
 mod crashes;
 mod handover;
 mod images;

@@ -34,7 +34,10 @@ fn word(value: &impl serde::Serialize) -> String {
 
 pub fn describe(event: &EventKind) -> String {
     match event {
-        EventKind::ProfileResolved { reason, .. } => reason.clone(),
+        EventKind::ProfileResolved { profile: Some(name), revision: Some(revision), reason, .. } => {
+            format!("Profile `{name}`, revision {revision}: {reason}")
+        }
+        EventKind::ProfileResolved { reason, .. } => format!("No profile: {reason}"),
         EventKind::RepositoryReady { dir, commit, local_edits } => {
             let commit = commit.as_ref().map_or("no commit yet", |commit| commit.get(..10).unwrap_or(commit));
             format!("Repository in {dir} at {commit}{}", if *local_edits { ", with local edits" } else { "" })

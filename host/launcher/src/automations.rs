@@ -1,10 +1,12 @@
 //! Automations: launches that are stored under a name.
 
-use prestage_model::{Automation, Choice, Error, Name, Result, Scope, remote_without_credentials};
+use prestage_model::{Automation, Choice, Error, Name, Result, Scope, StartedBy, remote_without_credentials};
 use prestage_store::Catalog;
 use serde::{Deserialize, Serialize};
 
+use crate::launch::{NewLaunch, Repository};
 use crate::profiles::pin_choice;
+use crate::projects::find_repository;
 use crate::{Launcher, Operation};
 
 /// Stores an automation. A profile that it names goes on meaning the same profile, whatever is added later.
@@ -46,6 +48,7 @@ pub(crate) async fn check_automation(catalog: &Catalog, automation: Automation) 
         return Err(invalid("cannot keep a script of its own").hint("store the script as a profile, and name that"));
     }
     let choice = pin_choice(catalog, scope, choice).await?;
+    automation.repository.as_deref().map(find_repository).transpose()?;
     let repository = automation.repository.as_deref().map(remote_without_credentials);
     Ok(Automation { choice, repository, ..automation })
 }
@@ -86,6 +89,20 @@ impl Operation for ShowAutomation {
             automation.repository = catalog.bindings(Some(scope)).await?.into_iter().next().map(|binding| binding.url);
         }
         Ok(automation)
+    }
+}
+
+/// The launch that an automation from [`ShowAutomation`] stands for.
+impl From<&Automation> for NewLaunch {
+    fn from(automation: &Automation) -> Self {
+        Self {
+            repository: automation.repository.as_deref().map(Repository::parse),
+            reference: automation.reference.clone(),
+            scope: Some(automation.scope.clone()),
+            choice: automation.choice.clone(),
+            started_by: StartedBy::Automation,
+            ..Self::default()
+        }
     }
 }
 

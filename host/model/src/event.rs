@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Diagnosis, Error, LeakVerdict, Severity};
+use crate::{Diagnosis, Error, LeakVerdict, Scope, Severity};
 
 /// One entry of a launch's timeline. Text in it is already masked, and it holds no variable's value.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -23,7 +23,11 @@ pub enum EventKind {
     ProfileResolved {
         /// The profile's name, or nothing when a script was given or none runs.
         profile: Option<String>,
-        /// Why, in a sentence.
+        /// Where the profile is kept.
+        scope: Option<Scope>,
+        /// The profile's revision.
+        revision: Option<u32>,
+        /// Why, level by level.
         reason: String,
     },
     /// The repository is in the sandbox.

@@ -83,7 +83,7 @@ pub fn resolve(project: &Scope, profiles: &[Profile], choice: &Choice, started_b
     let plain = |profile, reason| Resolution { profile, levels: Vec::new(), reason, fallback: None };
     let wanted = match choice {
         Choice::Default => return Ok(default(project, profiles)),
-        Choice::None => return Ok(plain(None, "no profile was wanted".into())),
+        Choice::None => return Ok(plain(None, "none was wanted".into())),
         Choice::Script(_) => return Ok(plain(None, "a script was given".into())),
         Choice::Named(wanted) => wanted,
     };

@@ -15,6 +15,8 @@ pub struct Scope(String);
 impl Scope {
     /// The workspace of repositories that are bound to no project.
     pub const LOCAL: &str = "local/default";
+    /// The project of launches that have no repository and name no scope.
+    pub const NO_REPOSITORY: &str = "local/default/no-repo";
 
     /// The scope as it is written.
     pub fn as_str(&self) -> &str {

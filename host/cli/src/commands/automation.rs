@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use prestage::Launcher;
 use prestage::automations::{AddAutomation, ListAutomations, RemoveAutomation, ShowAutomation};
-use prestage::model::{self, Choice, Name};
+use prestage::model::{self, Choice, Name, Scope};
 use prestage::projects::locate;
 
 use crate::output;
@@ -13,6 +13,9 @@ use crate::scope::{ListFlags, ScopeFlag};
 #[command(after_help = "Example:\n  prestage automation add tests -- npm test\n  prestage automation run tests")]
 pub enum Automation {
     Add(Add),
+    /// Launch an automation, run its agent and exit with that command's code
+    #[command(after_help = "Example:\n  prestage automation run tests --scope acme/web/shop")]
+    Run(Target),
     /// List the automations of a scope
     #[command(alias = "ls", after_help = "Example:\n  prestage automation list --scope acme")]
     List(ListFlags),
@@ -68,6 +71,10 @@ impl Automation {
     pub async fn run(self, launcher: &Launcher) -> anyhow::Result<ExitCode> {
         match self {
             Self::Add(command) => command.run(launcher).await?,
+            Self::Run(target) => {
+                let automation = target.find(launcher).await?;
+                return super::run::run_new(launcher, (&automation).into(), automation.agent).await;
+            }
             Self::List(flags) => {
                 let all = launcher.run(ListAutomations { within: flags.resolve(launcher).await? }).await?;
                 flags.print("automations", &all, ["NAME", "PROJECT", "PROFILE", "AGENT"], |it| {
@@ -108,7 +115,9 @@ impl Add {
         let is_here = self.target.scope.scope.is_none();
         let (name, scope) = (self.target.name, self.target.scope.resolve(launcher).await?);
         // A project that is bound to no repository has only the folder that it was found from.
-        let repo = self.repo.or_else(|| (is_here && scope.is_local()).then(|| ".".into()));
+        let repo = self
+            .repo
+            .or_else(|| (is_here && scope.is_local() && scope.as_str() != Scope::NO_REPOSITORY).then(|| ".".into()));
         let automation = model::Automation {
             name: name.clone(),
             scope: scope.clone(),
@@ -119,7 +128,7 @@ impl Add {
         };
         launcher.run(AddAutomation { automation, replace: self.replace }).await?;
         output::note(format!("Stored. Start it with `prestage automation run {name} --scope {scope}`."));
-        if launcher.run(ShowAutomation { scope: scope.clone(), name }).await?.repository.is_none() {
+        if !is_here && launcher.run(ShowAutomation { scope: scope.clone(), name }).await?.repository.is_none() {
             output::warn(format!("it launches with no repository until `prestage project add {scope} --repo URL`"));
         }
         Ok(())

@@ -67,8 +67,7 @@ impl Keeper {
     ) -> Result<(Arc<Live>, Sandbox)> {
         let recipe = self.state(|state| state.record.recipe.clone());
         let plan = &recipe.plan;
-        let profile = plan.profile.as_ref().map(|profile| profile.name.to_string());
-        self.journal.record(EventKind::ProfileResolved { profile, reason: plan.reason.clone() });
+        self.journal.record(plan.event());
         plan.fallback.iter().for_each(|fallback| self.warn(fallback.clone()));
 
         let layers = self.launcher.layers()?;

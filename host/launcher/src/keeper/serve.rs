@@ -165,6 +165,9 @@ impl Keeper {
             blocking(move || layers.sync()).await?;
             self.launcher.collect_layers().await?;
         }
+        if !matches!(status, Status::Starting | Status::Ready) {
+            self.journal.store.tidy().await?;
+        }
         Ok(())
     }
 }

@@ -1,7 +1,8 @@
 //! From a launch's choice to the script, image and limits that it gets.
 
 use prestage_model::{
-    Choice, Error, Level, Limits, Profile, ProfileRef, Resolution, Result, Revision, Scope, Setup, StartedBy, resolve,
+    Choice, Error, EventKind, Limits, Profile, ProfileRef, Resolution, Result, Revision, Scope, Setup, StartedBy,
+    resolve,
 };
 use prestage_store::Catalog;
 use serde::{Deserialize, Serialize};
@@ -18,8 +19,6 @@ pub struct Plan {
     pub profile: Option<ProfileRef>,
     /// Why, level by level, in words.
     pub reason: String,
-    /// The levels that were asked for their default.
-    pub levels: Vec<Level>,
     /// A warning for the launch, when the chosen profile could not be used.
     pub fallback: Option<String>,
     /// The script, checked and with its line endings mended.
@@ -28,6 +27,19 @@ pub struct Plan {
     pub image: Option<String>,
     /// The profile's limits.
     pub limits: Limits,
+}
+
+impl Plan {
+    /// The first event of its launch.
+    pub(crate) fn event(&self) -> EventKind {
+        let profile = self.profile.as_ref();
+        EventKind::ProfileResolved {
+            profile: profile.map(|profile| profile.name.to_string()),
+            scope: profile.map(|profile| profile.scope.clone()),
+            revision: profile.map(|profile| profile.revision),
+            reason: self.reason.clone(),
+        }
+    }
 }
 
 impl Launcher {
@@ -39,7 +51,7 @@ impl Launcher {
             Choice::Script(setup) => Choice::Script(check_setup(setup.clone())?),
             other => pinned(other, &resolution),
         };
-        let Resolution { profile, levels, reason, fallback } = resolution;
+        let Resolution { profile, reason, fallback, .. } = resolution;
         let profile = profile.as_ref().map(ProfileRef::from);
         let (setup, image, limits) = match (&profile, &choice) {
             (Some(profile), _) => {
@@ -49,7 +61,7 @@ impl Launcher {
             (None, Choice::Script(setup)) => (Some(setup.clone()), None, Limits::default()),
             (None, _) => (None, None, Limits::default()),
         };
-        Ok(Plan { choice, profile, reason, levels, fallback, setup, image, limits })
+        Ok(Plan { choice, profile, reason, fallback, setup, image, limits })
     }
 }
 

@@ -1,17 +1,19 @@
 use std::path::PathBuf;
 
-use prestage_model::{Error, Result, Scope, normalize_remote};
+use prestage_model::{Error, Result, Scope};
 use prestage_store::{Catalog, LaunchFilter};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::repo::folder;
 use crate::{Launcher, Operation};
 
 const MAX_SLUG_LENGTH: usize = 40;
 /// Enough that no one can craft a remote whose project is another's, and so be given its secrets.
 const DIGEST_BYTES: usize = 8;
 
-/// Finds the project in which a folder on the host launches.
+/// Finds the project in which a folder on the host launches. Outside a checkout it is that of launches with no
+/// repository, unless the folder is bound.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct FindProject {
     /// The folder's full path.
@@ -22,8 +24,13 @@ impl Operation for FindProject {
     type Output = Scope;
 
     async fn run(self, launcher: &Launcher) -> Result<Scope> {
-        let remotes = super::bind::remotes(&self.folder).await?;
-        launcher.project_for(None, &remotes.iter().map(|url| normalize_remote(url)).collect::<Vec<_>>()).await
+        let identities = folder::identities(&self.folder).await?;
+        if identities.is_empty()
+            && let Some(bound) = launcher.store().await?.catalog().await.binding(&self.folder.to_string_lossy()).await?
+        {
+            return Ok(bound.project);
+        }
+        launcher.project_for(None, &identities).await
     }
 }
 
@@ -73,7 +80,7 @@ pub(crate) fn unknown_scope(scope: &Scope) -> Error {
 }
 
 pub(super) fn unbound_project(identity: Option<&str>) -> Result<Scope> {
-    let Some(identity) = identity else { return format!("{}/no-repo", Scope::LOCAL).parse() };
+    let Some(identity) = identity else { return Scope::NO_REPOSITORY.parse() };
     let last_part = identity.rsplit('/').next().unwrap_or(identity);
     let words: Vec<_> = last_part.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let mut slug = if words.is_empty() { "repo".into() } else { words.join("-") };

@@ -50,18 +50,26 @@ pub async fn places(git: &Git) -> Result<Option<Places>> {
 /// What tells the project of the checkout that `dir` is in: its remotes, origin first, or else its full path.
 /// Outside a checkout there is nothing.
 pub async fn identities(dir: &Path) -> Result<Vec<String>> {
-    let git = Git::at(dir);
-    let (places, config) = tokio::join!(places(&git), git.config(&[]));
-    places?.map_or(Ok(Vec::new()), |places| Ok(identities_of(&places.top, &config?)))
+    Ok(normalized(&origins(dir).await?))
 }
 
-fn identities_of(top: &Path, config: &BTreeMap<String, String>) -> Vec<String> {
+/// The same as they are written, so that git can fetch from them.
+pub async fn origins(dir: &Path) -> Result<Vec<String>> {
+    let git = Git::at(dir);
+    let (places, config) = tokio::join!(places(&git), git.config(&[]));
+    places?.map_or(Ok(Vec::new()), |places| Ok(origins_of(&places.top, &config?)))
+}
+
+fn normalized(origins: &[String]) -> Vec<String> {
+    origins.iter().map(|origin| normalize_remote(origin)).collect()
+}
+
+fn origins_of(top: &Path, config: &BTreeMap<String, String>) -> Vec<String> {
     let mut remotes: Vec<_> = remotes(config).collect();
     remotes.sort_by_key(|(name, _)| *name != "origin");
-    let absolute = |url: &str| if url.contains(':') { url.into() } else { top.join(url).display().to_string() };
     match &remotes[..] {
         [] => vec![top.display().to_string()],
-        remotes => remotes.iter().map(|(_, url)| normalize_remote(&absolute(url))).collect(),
+        remotes => remotes.iter().map(|(_, url)| crate::projects::locate(top, url)).collect(),
     }
 }
 
@@ -101,7 +109,7 @@ pub async fn read(dir: &Path, reference: Option<&str>) -> Result<Option<(Source,
         name: folder_name(&shown),
         shown,
         checkout: Some(places.top.clone()),
-        identities: identities_of(&places.top, &config),
+        identities: normalized(&origins_of(&places.top, &config)),
         parts: vec![Part { dir: places.top, clean, has_edits, edited_tree: None }],
         warnings: Vec::new(),
     };
