@@ -9,7 +9,7 @@ use crate::support::{Run, Running, World, command_lines, eventually};
 
 /// The keepers that this world's commands started.
 fn keepers(world: &World) -> Vec<Pid> {
-    world.processes().filter(|(_, line)| line.split(' ').nth(1) == Some("keep")).map(|(pid, _)| pid).collect()
+    world.processes().filter(|(_, line)| line.split(' ').nth(1) == Some("keeper")).map(|(pid, _)| pid).collect()
 }
 
 fn kill_keepers(world: &World) -> usize {

@@ -82,7 +82,7 @@ fn under_continue_a_failure_is_a_warning_that_stays_in_sight() {
     assert_eq!(sandbox.status(), "ready");
     assert!(sandbox.warnings().contains("Migrate") && sandbox.warnings().contains('7'), "{}", sandbox.launched);
     assert_eq!(sandbox.events("step_finished")[0]["ok"], false);
-    sandbox.sh(r#"[ "$EARLY" = 1 ] && cat "$PS_STATUS""#).ok().says("Migrate");
+    sandbox.sh(r#"[ "$EARLY" = 1 ] && cat "$PRESTAGE_STATUS""#).ok().says("Migrate");
     world.run(&["ls"]).ok().says("Migrate");
 
     let ran =

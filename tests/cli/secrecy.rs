@@ -52,7 +52,7 @@ fn the_secret_is_in_no_environment_command_line_or_stored_file() {
     let world = world();
     let sandbox = set_up(&world, r#"echo "length ${#S} of $S"; sleep 600 &"#, &[]);
     assert!(sandbox.logs().contains("length 16 of ***"));
-    sandbox.sh(r#"env; cat "$PS_STATUS""#).ok().never_says(SECRET);
+    sandbox.sh(r#"env; cat "$PRESTAGE_STATUS""#).ok().never_says(SECRET);
     sandbox
         .sh(&format!("sudo grep -rlsa -D skip '{PATTERN}' /home /tmp /run /etc /var /dev/shm /.prestage; true"))
         .ok()

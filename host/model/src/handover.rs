@@ -55,7 +55,7 @@ pub fn parse_env(bytes: &[u8]) -> Vec<Line<(String, String)>> {
 }
 
 /// Reads one folder a line, in order. Blank lines, which in `PATH` would mean the current folder, are skipped, and so
-/// are `#` comments.
+/// are `#` comments. The caller resolves a folder that is not absolute.
 pub fn parse_path(bytes: &[u8]) -> Vec<Line<String>> {
     let mut total = 0;
     lines(bytes)
@@ -165,8 +165,8 @@ fn folder(line: &[u8], total: &mut usize) -> Result<String, &'static str> {
     if folder.contains(':') {
         return Err("it holds `:`, which would split it in PATH; write one folder a line");
     }
-    if !folder.starts_with('/') {
-        return Err("it is not an absolute path; let the script expand it, as in echo \"$PWD/bin\"");
+    if folder.starts_with(['$', '"', '\'']) {
+        return Err("it needs a shell to read it; let the script expand it, as in echo \"$PWD/bin\"");
     }
     spend(total, folder.len() + 1, MAX_PATH_BYTES).ok_or("it takes the folders past 64 KiB in all")?;
     Ok(folder)
@@ -238,9 +238,9 @@ mod tests {
     }
 
     #[test]
-    fn folders_are_absolute_and_never_blank_or_split() {
-        let lines = parse_path(b"/opt/t/bin\r\n\n  \n# note\n/a:/b\nbin\n~/bin\n /with space \n");
+    fn folders_are_never_blank_split_or_left_unexpanded() {
+        let lines = parse_path(b"/opt/t/bin\r\n\n  \n# note\n/a:/b\n$HOME/bin\n~/bin\n /with space \n");
         let read: Vec<_> = lines.iter().map(|line| (line.number, line.value.as_deref().ok())).collect();
-        assert_eq!(read, [(1, Some("/opt/t/bin")), (5, None), (6, None), (7, None), (8, Some("/with space"))]);
+        assert_eq!(read, [(1, Some("/opt/t/bin")), (5, None), (6, None), (7, Some("~/bin")), (8, Some("/with space"))]);
     }
 }

@@ -31,7 +31,7 @@ impl Keeper {
         }
         let secrets = &secrets.values;
         for (name, why) in secrets.iter().filter_map(|secret| Some((&secret.name, weakness(&secret.value)?))) {
-            self.warn(format!("secret {name} is not searched for in files, since {why}"));
+            self.warn(format!("secret {name} is not searched for in files, since it is {why}"));
         }
 
         let began = Instant::now();
