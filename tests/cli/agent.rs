@@ -8,7 +8,7 @@ fn on_pipes_the_streams_stay_apart_and_the_exit_code_is_the_agents() {
     let agent = "[ -t 0 ] || [ -t 1 ] || tr a-z A-Z; echo aside >&2; exit 42";
     let ran = world.command(&["run", "--no-repo", "--", "bash", "-c", agent]).finish_with("hello\n").exits(42);
     assert_eq!(ran.says("aside").stdout, "HELLO\n");
-    assert!(world.sandbox_dirs().is_empty());
+    world.expect_no_sandbox();
 }
 
 #[test]
@@ -95,6 +95,6 @@ fn a_removed_sandbox_leaves_its_record_and_nothing_else() {
     let sandbox = world.set_up("echo hello; sudo install -d -m 0 /opt/closed/deep", &[]);
     sandbox.run("rm", &["--force"]).ok();
     assert_eq!((sandbox.status(), sandbox.logs()), ("removed".into(), "hello\n".into()));
-    assert!(world.sandbox_dirs().is_empty());
+    world.expect_no_sandbox();
     sandbox.sh("true").exits(125);
 }

@@ -49,7 +49,7 @@ fn interrupt_at_many_moments(interrupt: impl Fn(&World, &mut Running)) {
     {
         world.run(&["rm", "--force", launch["id"].as_str().unwrap()]).ok();
     }
-    assert!(world.sandbox_dirs().is_empty(), "{:?}", world.sandbox_dirs());
+    world.expect_no_sandbox();
     eventually("every process to end", || {
         keepers(&world).is_empty() && command_lines().all(|(_, line)| line != service)
     });
@@ -78,7 +78,7 @@ fn ctrl_c_during_setup_ends_the_script_and_starts_no_agent() {
     running.wait_for("waiting");
     running.signal(Signal::INT);
     assert_ne!(running.finish().never_says("AGENT").code, 0);
-    eventually("the sandbox's removal", || world.sandbox_dirs().is_empty());
+    world.expect_no_sandbox();
 }
 
 #[test]

@@ -41,7 +41,7 @@ fn an_ordinary_user_does_the_whole_job_in_one_command() {
     world.run(&["doctor"]).ok();
     let run = ["run", &repo, "--script", &script, "--timeout", "15m", "--on-failure", "fail", "--", "pytest"];
     world.command(&run).start().slow().finish().ok().says("Start the database").says("3 passed");
-    assert!(world.sandbox_dirs().is_empty());
+    world.expect_no_sandbox();
 
     // Without a control group, the default limits are rlimits and one that is asked for is refused.
     world.run(&["run", "--no-repo", "--", "bash", "-c", "ulimit -u -d"]).ok().never_says("unlimited");

@@ -102,7 +102,7 @@ fn under_fail_a_failure_stops_the_launch_and_keeps_its_record() {
     sandbox.sh("true").exits(125);
     let run = ["run", "--no-repo", "--script", &world.script(script), "--on-failure", "fail", "--", "echo", "AGENT"];
     world.run(&run).exits(125).never_says("AGENT");
-    assert!(world.sandbox_dirs().is_empty());
+    world.expect_no_sandbox();
 }
 
 #[test]
@@ -128,7 +128,7 @@ fn settings_past_their_limits_are_refused_before_anything_starts() {
             "{ran}"
         );
     }
-    assert!(world.sandbox_dirs().is_empty());
+    world.expect_no_sandbox();
 }
 
 #[test]

@@ -134,7 +134,7 @@ fn a_secret_left_in_a_file_stops_the_launch_whatever_became_of_the_script() {
         let launched = set_up(&world, script, &["--timeout", "2s"]).launched.exits(125);
         assert_eq!(launched.says(path).says(" S").says("allow").json()["status"], "failed");
     }
-    assert!(world.sandbox_dirs().is_empty());
+    world.expect_no_sandbox();
 }
 
 #[test]

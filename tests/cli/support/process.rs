@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::Value;
 
 /// Far more than anything here takes on a busy machine. It tells a hang from slowness, and measures nothing.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub(super) const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Waits for a condition, and fails the test if it never holds.
 #[track_caller]
@@ -20,7 +20,7 @@ pub fn eventually(what: impl fmt::Display, condition: impl FnMut() -> bool) {
     assert!(wait(PATIENCE, condition), "gave up waiting for {what}");
 }
 
-fn wait(patience: Duration, mut condition: impl FnMut() -> bool) -> bool {
+pub(super) fn wait(patience: Duration, mut condition: impl FnMut() -> bool) -> bool {
     let start = Instant::now();
     while !condition() {
         if start.elapsed() > patience {

@@ -14,6 +14,7 @@ use rustix::process::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use super::process::{PATIENCE, wait};
 use super::{IMAGE, PRESTAGE, Ran, Repo, Run, Sandbox, command_lines, template};
 
 /// The variables that this machine may need to find its programs and reach its package mirrors.
@@ -195,6 +196,12 @@ impl World {
         entries.flatten().map(|entry| entry.path()).collect()
     }
 
+    /// A keeper removes its sandbox after the command has returned, so this waits.
+    #[track_caller]
+    pub fn expect_no_sandbox(&self) {
+        assert!(wait(PATIENCE, || self.sandbox_dirs().is_empty()), "left behind: {:?}", self.sandbox_dirs());
+    }
+
     /// The `prestage` processes that this world's commands started, keepers included, with their command lines.
     pub fn processes(&self) -> impl Iterator<Item = (Pid, String)> {
         let home = format!("PRESTAGE_HOME={}\0", self.home().display());
@@ -207,7 +214,7 @@ impl World {
 
     /// Never panics, since it also runs while a test is failing.
     pub fn remove_sandboxes(&self) {
-        if self.sandbox_dirs().is_empty() {
+        if !self.home().join("machine/sandboxes").exists() {
             return;
         }
         let run = |args: &[&str]| self.program("timeout").args(["60", &self.binary]).args(args).output();
@@ -215,6 +222,8 @@ impl World {
         for launch in serde_json::from_slice::<Vec<Value>>(&listed).unwrap_or_default() {
             _ = run(&["rm", "--force", launch["id"].as_str().unwrap_or_default()]);
         }
+        // Until then a keeper may still be writing to the state folder.
+        wait(PATIENCE / 10, || self.processes().next().is_none());
     }
 }
 
