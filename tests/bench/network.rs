@@ -27,7 +27,7 @@ pub fn download(bench: &Bench) -> Vec<Row> {
     let listener = outside.listen("192.0.2.2:80");
     std::thread::spawn(move || listener.incoming().flatten().for_each(|client| _ = answer(client)));
     let mut world = World::new();
-    world.wrap(&["nsenter", &format!("--net={}", host.path())]);
+    world.move_to(&host);
     let sandbox = world.launch(&["--no-repo"]);
 
     let row = |work: String, path: String| {

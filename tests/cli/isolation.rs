@@ -42,7 +42,7 @@ fn a_sandbox_reaches_the_world_and_neither_its_host_nor_link_local_addresses() {
         thread::spawn(move || listener.incoming().flatten().for_each(|mut client| _ = writeln!(client, "{name}")));
     }
     let mut world = World::new();
-    world.wrap(&["nsenter", &format!("--net={}", host.path())]);
+    world.move_to(&host);
     let sandbox = world.launch(&["--no-repo"]);
     let fetch = |address: &str| sandbox.sh(&format!("cat < /dev/tcp/{address}/7000"));
     for address in ["192.0.2.2", "10.1.2.3"] {

@@ -15,7 +15,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::process::{PATIENCE, wait};
-use super::{IMAGE, PRESTAGE, Ran, Repo, Run, Sandbox, command_lines, template};
+use super::{IMAGE, Namespace, PRESTAGE, Ran, Repo, Run, Sandbox, command_lines, template};
 
 /// The variables that this machine may need to find its programs and reach its package mirrors.
 const INHERITED: [&str; 9] = [
@@ -101,6 +101,11 @@ impl World {
     /// Runs every later command through `wrapper`.
     pub fn wrap(&mut self, wrapper: &[&str]) {
         self.wrapper = wrapper.iter().map(ToString::to_string).collect();
+    }
+
+    /// Runs every later command in this network namespace, which must outlive the world.
+    pub fn move_to(&mut self, network: &Namespace) {
+        self.wrap(&["nsenter", &format!("--net={}", network.path())]);
     }
 
     /// `PRESTAGE_HOME`.

@@ -2,6 +2,7 @@ use std::os::fd::AsFd;
 
 use prestage::Launcher;
 use prestage::model::LaunchId;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// Look after one launch; other commands start this by themselves
 #[derive(clap::Args)]
@@ -13,6 +14,9 @@ impl Keeper {
     pub async fn run(self, launcher: &Launcher) -> anyhow::Result<()> {
         let first_client = std::io::stdin().as_fd().try_clone_to_owned()?;
         rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
+        // Each of the sandbox's connections is a socket of ours.
+        let files = getrlimit(Resource::Nofile);
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
         Ok(launcher.keep(self.id, first_client).await?)
     }
 }

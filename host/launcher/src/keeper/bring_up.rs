@@ -114,7 +114,7 @@ impl Keeper {
     /// Starts a sandbox, new or stopped, and connects to it.
     pub(super) async fn boot(&self, id: &SandboxId, spec: &Spec) -> Result<Arc<Live>> {
         self.launcher.backend()?.start(id, spec).await?;
-        let live = self.attach(id).await?.ok_or_else(live::ended)?;
+        let live = self.attach(id, false).await?.ok_or_else(live::ended)?;
         let prepare = Task::Prepare { resolv_conf: live.network.resolv_conf() };
         live.runner().await?.ask(prepare).await.map_err(|error| {
             Error::new("image.unusable", format!("could not prepare the sandbox: {error}"))
@@ -123,7 +123,8 @@ impl Keeper {
         Ok(live)
     }
 
-    pub(super) async fn attach(&self, id: &SandboxId) -> Result<Option<Arc<Live>>> {
+    /// `takes_over` says that another keeper had the sandbox before.
+    pub(super) async fn attach(&self, id: &SandboxId, takes_over: bool) -> Result<Option<Arc<Live>>> {
         let console = Console::new(console::Settings {
             journal: self.journal.clone(),
             dir: self.dir.clone(),
@@ -131,7 +132,9 @@ impl Keeper {
             plugins: self.state(|state| state.record.recipe.plugins.clone()),
             secrets: self.journal.store.launch_secrets(&id.launch).await?,
         });
-        Ok(Live::attach(self.launcher.backend()?, id.clone(), console, self.changed.clone()).await?.map(Arc::new))
+        Ok(Live::attach(self.launcher.backend()?, id.clone(), console, takes_over, self.changed.clone())
+            .await?
+            .map(Arc::new))
     }
 
     /// The last step of a launch, a restart and a resumption.

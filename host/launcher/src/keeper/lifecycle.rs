@@ -45,7 +45,7 @@ impl Keeper {
         let backend = self.launcher.backend()?;
         if status == Status::Ready {
             // One whose runner we cannot talk to is stopped, and works again when it is started.
-            if let Ok(Some(live)) = self.attach(&sandbox.id).await {
+            if let Ok(Some(live)) = self.attach(&sandbox.id, true).await {
                 self.state(|state| state.live = Some(live));
                 return Ok(());
             }

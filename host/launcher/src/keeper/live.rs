@@ -13,6 +13,7 @@ use crate::runner::{Call, Report, Runner};
 
 /// How many times in a row a runner may end before its greeting.
 const CONNECT_TRIES: usize = 5;
+const MAX_CONNECTION_LIST_BYTES: usize = 4 << 20;
 
 pub struct Live {
     pub console: Arc<Console>,
@@ -44,21 +45,30 @@ pub async fn connect(
     }
 }
 
+/// The kernel's list of the sandbox's TCP connections. A keeper that died took their other ends with it.
+async fn open_connections(runner: &Runner) -> String {
+    let read = |path| runner.read_file(path, MAX_CONNECTION_LIST_BYTES);
+    let (v4, v6) = tokio::join!(read("/proc/net/tcp"), read("/proc/net/tcp6"));
+    String::from_utf8_lossy(&[v4.unwrap_or_default(), v6.unwrap_or_default()].concat()).into_owned()
+}
+
 impl Live {
     /// `None` if the sandbox is not running. `on_end` is told when it ends or must be stopped.
     pub async fn attach(
         backend: Arc<dyn Backend>,
         id: SandboxId,
         console: Console,
+        takes_over: bool,
         on_end: Arc<Notify>,
     ) -> Result<Option<Self>> {
         let Some((runner, mut output, link)) = connect(&*backend, &id).await? else { return Ok(None) };
         let (console, network) = (Arc::new(console), prestage_network::Config::from_host());
+        let orphans = if takes_over { open_connections(&runner).await } else { String::new() };
         let (set_runner, runner) = watch::channel(Some(Arc::new(runner)));
         let (set_forwarded, forwarded) = watch::channel(0);
         let mut tasks = JoinSet::new();
         if let Some(link) = link {
-            let network = network.clone();
+            let network = network.clone().resetting(&orphans);
             tasks.spawn(async move {
                 if let Err(error) = prestage_network::serve(link, network).await {
                     tracing::debug!(%error, "the sandbox's link has ended");
