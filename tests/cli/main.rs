@@ -11,6 +11,7 @@ mod images;
 mod isolation;
 mod main_job;
 mod profiles;
+mod scan;
 mod script;
 mod secrecy;
 mod secrets;

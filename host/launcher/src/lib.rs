@@ -16,6 +16,7 @@ pub mod profiles;
 pub mod projects;
 mod repo;
 mod runner;
+pub mod scan;
 pub mod secrets;
 mod tree;
 mod util;

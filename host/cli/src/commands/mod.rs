@@ -13,6 +13,7 @@ mod plugin;
 pub mod profile;
 mod project;
 pub mod run;
+mod scan;
 mod secret;
 mod work;
 
@@ -46,6 +47,7 @@ pub enum Command {
     Automation(automation::Automation),
     #[command(subcommand)]
     Plugin(plugin::Plugin),
+    Scan(scan::Scan),
     Apply(apply::Apply),
     Doctor(host::Doctor),
     Gc(host::Gc),
@@ -79,6 +81,7 @@ impl Command {
             Self::Secret(command) => command.run(launcher).await?,
             Self::Automation(command) => return command.run(launcher).await,
             Self::Plugin(command) => return command.run(launcher).await,
+            Self::Scan(command) => command.run(launcher).await?,
             Self::Apply(command) => command.run(launcher).await?,
             Self::Completions(command) => command.run()?,
         }

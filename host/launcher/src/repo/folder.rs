@@ -60,11 +60,11 @@ pub async fn origins(dir: &Path) -> Result<Vec<String>> {
     places?.map_or(Ok(Vec::new()), |places| Ok(origins_of(&places.top, &config?)))
 }
 
-fn normalized(origins: &[String]) -> Vec<String> {
+pub fn normalized(origins: &[String]) -> Vec<String> {
     origins.iter().map(|origin| normalize_remote(origin)).collect()
 }
 
-fn origins_of(top: &Path, config: &BTreeMap<String, String>) -> Vec<String> {
+pub fn origins_of(top: &Path, config: &BTreeMap<String, String>) -> Vec<String> {
     let mut remotes: Vec<_> = remotes(config).collect();
     remotes.sort_by_key(|(name, _)| *name != "origin");
     match &remotes[..] {

@@ -150,7 +150,7 @@ fn folder_name(path: &str) -> String {
     if name.is_empty() { "repo".into() } else { name }
 }
 
-fn unknown_ref(reference: &str, place: &str) -> Error {
+pub(crate) fn unknown_ref(reference: &str, place: &str) -> Error {
     Error::new("repo.ref", format!("there is no branch, tag or commit `{reference}` in {place}"))
         .hint("check the spelling of --ref; `git ls-remote` lists the names")
 }

@@ -65,3 +65,62 @@ fn combine<T, K: Hash + Eq>(items: &mut Vec<T>, new: Vec<T>, key: impl Fn(&T) ->
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::report::to_scan;
+    use super::super::wit::{Command, Evidence, Service};
+    use super::*;
+
+    fn report(manager: Option<&str>, commands: &[(&str, &str)], services: &[(&str, u16)]) -> Report {
+        let evidence = || Evidence { file: "a".into(), line: 1 };
+        let project = Project {
+            dir: ".".into(),
+            ecosystem: "node".into(),
+            package_manager: manager.map(Into::into),
+            runtimes: Vec::new(),
+            commands: commands
+                .iter()
+                .map(|&(role, run)| Command { role: role.into(), run: run.into(), evidence: evidence() })
+                .collect(),
+            endpoint: None,
+            evidence: Vec::new(),
+            details: Vec::new(),
+        };
+        let service = |&(name, port): &(&str, u16)| Service {
+            name: name.into(),
+            image: None,
+            ports: vec![port],
+            optional: false,
+            evidence: evidence(),
+            details: Vec::new(),
+        };
+        Report { projects: vec![project], services: services.iter().map(service).collect(), ..nothing() }
+    }
+
+    #[test]
+    fn a_later_detector_overrides_what_it_sets_adds_the_rest_and_may_remove() {
+        let mut found = nothing();
+        lay_over(
+            &mut found,
+            report(Some("npm"), &[("install", "npm ci"), ("test", "npm test")], &[("db", 1), ("mail", 2), ("old", 3)]),
+            "scan",
+        );
+        let removals = vec![Removal::Service("old".into())];
+        lay_over(
+            &mut found,
+            Report { removals, ..report(None, &[("test", "acme test")], &[("db", 4), ("queue", 5)]) },
+            "acme",
+        );
+
+        let scan = to_scan(found, Vec::new());
+        let [project] = &scan.projects[..] else { panic!("{scan:?}") };
+        assert_eq!(
+            [&project.package_manager, &project.install, &project.test].map(|field| field.as_deref().unwrap()),
+            ["npm", "npm ci", "acme test"]
+        );
+        let services: Vec<_> =
+            scan.services.iter().map(|it| (it.name.as_str(), it.ports[0], it.details["detector"].as_str())).collect();
+        assert_eq!(services, [("db", 4, "acme"), ("mail", 2, "scan"), ("queue", 5, "acme")]);
+    }
+}

@@ -1,0 +1,92 @@
+//! How to run a repository and what it needs, from its files alone. All knowledge of languages is in detectors.
+
+mod blobs;
+mod commit;
+mod folder;
+mod github;
+mod pins;
+mod script;
+
+use std::collections::HashSet;
+
+use prestage_model::scan::Scan;
+use prestage_model::{Result, Scope, normalize_remote};
+use prestage_plugin::Repository as Files;
+pub use script::setup_script;
+use serde::{Deserialize, Serialize};
+
+use crate::repo::Repository;
+use crate::repo::mirror::Mirror;
+use crate::util::blocking;
+use crate::{Launcher, Operation};
+
+/// Scans a repository. None of its code runs.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ScanRepository {
+    /// A URL may also be `github:OWNER/NAME[@REF]`, which is read over GitHub's API.
+    pub repository: Repository,
+    /// A branch, tag or commit, in place of the work tree or the default branch.
+    pub reference: Option<String>,
+    /// Whose detectors run and whose secrets count as set. The default is the repository's project.
+    pub scope: Option<Scope>,
+}
+
+/// The answer to [`ScanRepository`].
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Scanned {
+    /// What the detectors found.
+    #[serde(flatten)]
+    pub scan: Scan,
+    /// The scope that was asked.
+    pub scope: Scope,
+    /// Where the scanned folder lies in its checkout, if it is not the top.
+    pub subfolder: Option<String>,
+}
+
+/// A repository, ready to be read.
+struct Opened {
+    files: Files,
+    identities: Vec<String>,
+    subfolder: Option<String>,
+}
+
+impl Operation for ScanRepository {
+    type Output = Scanned;
+
+    async fn run(self, launcher: &Launcher) -> Result<Scanned> {
+        let (opened, store) = tokio::join!(self.open(launcher), launcher.store());
+        let (Opened { files, identities, subfolder }, store) = (opened?, store?);
+        let scope = launcher.project_for(self.scope.as_ref(), &identities).await?;
+        let (host, plugins) = (launcher.plugin_host().clone(), launcher.plugins_for(&scope).await?);
+        let mut scan = blocking(move || host.scan(&plugins, files)).await?;
+
+        let (catalog, mut stored) = (store.catalog().await, HashSet::new());
+        for level in scope.chain() {
+            stored.extend(catalog.secrets_at(&level).await?.into_iter().map(|secret| secret.name));
+        }
+        for variable in &mut scan.variables {
+            let names = [Some(&variable.name), variable.details.get("or")];
+            variable.set = Some(names.into_iter().flatten().any(|name| stored.contains(name)));
+        }
+        Ok(Scanned { scan, scope, subfolder })
+    }
+}
+
+impl ScanRepository {
+    async fn open(&self, launcher: &Launcher) -> Result<Opened> {
+        let reference = self.reference.as_deref();
+        match &self.repository {
+            Repository::Around(dir) => folder::open(dir, true, reference).await,
+            Repository::Folder(dir) => folder::open(dir, false, reference).await,
+            Repository::Url(url) => match url.strip_prefix("github:") {
+                Some(name) => github::open(name, reference).await,
+                None => {
+                    let mirror = Mirror::of(launcher, url)?;
+                    let files =
+                        commit::files(&mirror.git, mirror.read(reference).await?.clean.commit.as_deref(), true).await?;
+                    Ok(Opened { files, identities: vec![normalize_remote(url)], subfolder: None })
+                }
+            },
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! The credentials that private package registries need.
+
+use std::collections::BTreeSet;
+
+use manifests::{Files, path};
+use prestage_plugin_sdk::detector::{Evidence, Remote, Supply, Variable};
+
+use super::{backends, registry_files};
+use crate::projects::Draft;
+use crate::{among, dotenv};
+
+/// The owners of registries and mirrors that ask for no login, by a label of their host names.
+const PUBLIC: &str = "npmjs yarnpkg npmmirror jsr pythonhosted python pytorch nvidia pyg piwheels anaconda rubygems rails-assets
+    crates rsproxy packagist wpackagist asset-packagist drupal nuget aliyun tencent huaweicloud edu googleapis mirror mirrors";
+
+/// Registry credentials as they are found.
+#[derive(Default)]
+pub struct Found {
+    variables: Vec<Variable>,
+    remotes: Vec<Remote>,
+}
+
+/// How a file refers to the environment.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Syntax {
+    /// `${NAME}`, which `?`, `-` or `:-` makes optional.
+    Braces,
+    /// `$NAME` as well.
+    Dollar,
+    /// `%NAME%`.
+    Percent,
+}
+
+impl Found {
+    pub fn need(&mut self, name: &str, needed: bool, evidence: &Evidence) {
+        let supply = if needed { Supply::Person } else { Supply::Optional };
+        self.variables.push(Variable::new(name, "registry", supply, evidence.clone()));
+    }
+
+    /// Notes each variable that a value refers to. With `insist`, a fallback that is empty does not excuse it.
+    pub fn references(&mut self, text: &str, syntax: Syntax, insist: bool, evidence: &Evidence) {
+        if syntax == Syntax::Percent {
+            let names = text.split('%').skip(1).step_by(2).take(text.matches('%').count() / 2);
+            return names.for_each(|name| self.need(name, true, evidence));
+        }
+        for (at, _) in text.match_indices('$').filter(|(at, _)| !text[..*at].ends_with('\\')) {
+            let Some(rest) = text[at + 1..].strip_prefix('{').or((syntax == Syntax::Dollar).then_some(&text[at + 1..]))
+            else {
+                continue;
+            };
+            let rest = rest.strip_prefix("env.").unwrap_or(rest);
+            let (name, after) =
+                rest.split_at(rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(rest.len()));
+            let is_braced = text[at..].starts_with("${");
+            if !is_braced || after.starts_with('}') {
+                self.need(name, true, evidence);
+            } else if after.starts_with(['?', '-', ':']) {
+                self.need(name, insist && ["?}", "-}", ":-}"].iter().any(|empty| after.starts_with(empty)), evidence);
+            }
+        }
+    }
+
+    /// Notes a registry's host, and tells whether it may be private.
+    pub fn registry(&mut self, url: &str, evidence: &Evidence) -> bool {
+        let host = backends::host_of(url);
+        let labels: Vec<&str> = host.split('.').collect();
+        // The first label of `pypi.example.com` says nothing of who may read it.
+        let is_public = labels.iter().rev().take(3).skip(1).enumerate().any(|(at, label)| {
+            (at == 0 || label.starts_with("mirror"))
+                && (among(PUBLIC, label) || (*label == "pypi" && host.ends_with(".org")))
+        });
+        let is_remote = url.contains("://") && !url.starts_with("file:") && !host.is_empty() && !is_public;
+        if is_remote && host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte)) {
+            let port = url.split_once(&format!("{host}:")).map(|(_, rest)| rest.split('/').next().unwrap_or(rest));
+            let host =
+                port.and_then(|port| port.parse::<u16>().ok()).map_or(host.into(), |port| format!("{host}:{port}"));
+            self.remotes.push(Remote { host, evidence: evidence.clone(), details: Vec::new() });
+        }
+        is_remote
+    }
+}
+
+pub fn find(files: &Files, drafts: &[Draft]) -> (Vec<Variable>, Vec<Remote>) {
+    // Tools read their settings in a project's folder and above it.
+    let dirs: BTreeSet<&str> = drafts.iter().flat_map(|draft| path::upward(draft.dir)).chain(["."]).collect();
+    let mut found = Found::default();
+    registry_files::read(files, &dirs, &mut found);
+    let mut hosts = BTreeSet::new();
+    found.remotes.retain(|remote| hosts.insert(remote.host.clone()));
+    found.variables.retain(|variable| dotenv::is_name(&variable.name));
+    (found.variables, found.remotes)
+}
