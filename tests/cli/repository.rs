@@ -12,9 +12,10 @@ fn output_of(world: &World, launch: &[&str], text: &str) -> String {
     world.run(&[&["run", "--no-profile"], launch, &["--", "bash", "-ec", text]].concat()).ok().stdout
 }
 
-/// The name, size and time of change of everything in a folder.
+/// The name, size, links and time of change of every file. Git touches an object whenever it finds that it has it.
 fn listing(world: &World, dir: &str) -> String {
-    world.program("find").args([dir, "-type", "f", "-printf", "%p %s %C@ %n\n"]).finish().ok().stdout
+    let objects = ["-path", "*/objects/*", "-printf", "%p %s %n\n", "-o"];
+    world.program("find").arg(dir).args(objects).args(["-printf", "%p %s %n %C@\n"]).finish().ok().stdout
 }
 
 #[test]

@@ -119,14 +119,16 @@ fn pull_can_be_repeated_and_never_moves_a_branch_that_the_user_has_changed() {
 fn the_merge_command_works_over_the_users_uncommitted_edits() {
     let world = World::new();
     let agent = "sed -i s/2/agent/ a; echo agent >> 'new file'; git add -A; git commit -qm Work";
-    let later: [(&str, &dyn Fn(&Repo)); 3] = [
-        ("as launched", &|_| {}),
-        ("moved on and staged", &|repo| {
+    type Change = fn(&Repo);
+    let later: [(&str, Change); 4] = [
+        ("as launched", |_| {}),
+        ("moved on and staged", |repo| {
             repo.git(&["commit", "-q", "--allow-empty", "-m", "Moved on"]);
             repo.write("c", "staged\n");
             repo.git(&["add", "c"]);
         }),
-        ("edited again", &|repo| repo.write("a", LINES.replace('1', "user").replace('9', "again"))),
+        ("committed", |repo| drop(repo.commit("Finish", &[]))),
+        ("edited again", |repo| repo.write("a", LINES.replace('1', "user").replace('9', "again"))),
     ];
     for (name, change) in later {
         let repo = world.repo(name, &[("a", LINES)]);

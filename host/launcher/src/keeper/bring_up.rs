@@ -1,6 +1,5 @@
 //! The one way through: layers, sandbox, repository, script, sweep, hand-over.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -14,7 +13,7 @@ use super::console::{self, Console};
 use super::environment::STATUS_FILE;
 use super::live::{self, Live};
 use super::protocol::Supplied;
-use super::record::{HandOver, Sandbox};
+use super::record::{HandOver, Sandbox, edits_pack};
 use super::{Keeper, State};
 use crate::repo::{Author, record_edits};
 use crate::runner::Runner;
@@ -161,7 +160,7 @@ impl Keeper {
         let Some(mut source) = source.filter(|_| checkout.is_empty()) else { return Ok(checkout) };
         source.warnings.drain(..).for_each(|warning| self.warn(warning));
         for (index, part) in source.parts.iter_mut().enumerate().filter(|(_, part)| part.has_edits) {
-            part.edited_tree = Some(record_edits(part, &self.edits_pack(index)).await?);
+            part.edited_tree = Some(record_edits(part, &self.dir.join(edits_pack(index))).await?);
         }
         let (checkout, is_new) = self.checkout_layers(&source, tools, cancel).await?;
         self.state(|state| {
@@ -171,15 +170,11 @@ impl Keeper {
         Ok(checkout)
     }
 
-    fn edits_pack(&self, part: usize) -> PathBuf {
-        self.dir.join(format!("edits-{part}.pack"))
-    }
-
     async fn apply_edits(&self, runner: &Runner) -> Result<()> {
         let Some(source) = self.state(|state| state.record.source.clone()) else { return Ok(()) };
         for (index, tree) in Tree::all(runner, &source, false).iter().enumerate() {
             if let Some(edited) = &tree.part.edited_tree {
-                tree.receive_file(&self.edits_pack(index)).await?;
+                tree.receive_file(&self.dir.join(edits_pack(index))).await?;
                 let (moved, kept) = tokio::join!(
                     tree.move_to(edited, tree.part.clean.commit.as_deref()),
                     tree.keep_as_baseline(edited)

@@ -35,6 +35,11 @@ impl Record {
     }
 }
 
+/// The file in a launch's folder that holds the user's edits to one part of the source.
+pub fn edits_pack(part: usize) -> String {
+    format!("edits-{part}.pack")
+}
+
 /// How to set a sandbox up.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Recipe {

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use prestage_model::{Context, Error, Launch, LaunchId, Result};
 use serde::{Deserialize, Serialize};
 
-use super::merge::merge_command;
+use super::merge::{Launched, Merge};
 use super::unknown_launch;
 use crate::keeper::protocol::{Exported, Request};
-use crate::keeper::record::Record;
+use crate::keeper::record::{Record, edits_pack};
 use crate::repo::git::{Git, lines, parse_refs};
 use crate::repo::{Source, folder};
 use crate::tree::Tip;
@@ -85,10 +85,12 @@ impl Operation for Pull {
             }
         }
         if let Some(branch) = &pulled.branch {
-            let edits = source.parts[0].edited_tree.is_some().then(|| launcher.launch_path(id).join("edits-0.pack"));
-            let launched = edits.as_deref().zip(source.parts[0].edited_tree.as_deref());
+            let (top, pack) = (&source.parts[0], launcher.launch_path(id).join(edits_pack(0)));
+            let launched =
+                top.edited_tree.clone().map(|tree| Launched { commit: top.clean.commit.clone(), tree, pack });
             let is_here = self.caller_dir.as_ref().is_some_and(|dir| *dir == into);
-            pulled.merge_command = merge_command(&repositories[0], branch, launched, scratch.path(), is_here).await?;
+            let merge = Merge { git: &repositories[0], branch, launched, scratch: scratch.path(), is_here };
+            pulled.merge_command = merge.command().await?;
         }
         pulled.left_behind = states.iter().flat_map(|state| state.uncovered.clone()).collect();
         let branch = pulled.branch.iter().chain(&pulled.other_branches).next().cloned();

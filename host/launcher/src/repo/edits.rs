@@ -11,7 +11,7 @@ use super::git::{Git, revisions, succeeded, text_of};
 const INDEX: &str = "index";
 
 /// The same git, with an empty index and all new objects in `scratch`; and the path of the user's own index.
-pub async fn apart(git: &Git, scratch: &Path) -> Result<(Git, String)> {
+async fn apart(git: &Git, scratch: &Path) -> Result<(Git, String)> {
     let places =
         git.text(&["rev-parse", "--path-format=absolute", "--git-path", "index", "--git-path", "objects"]).await?;
     let (users_index, users_objects) = places.split_once('\n').unwrap_or_default();

@@ -115,6 +115,23 @@ pub fn parse_refs(listed: &str) -> BTreeMap<String, String> {
     listed.lines().filter_map(entry).collect()
 }
 
+/// From the output of `diff-tree -r -z --no-renames`: each path with its new entry, as `update-index -z --index-info`
+/// takes it.
+pub fn parse_changes(listed: &[u8]) -> BTreeMap<Vec<u8>, Vec<u8>> {
+    let fields: Vec<_> = listed.split(|byte| *byte == 0).collect();
+    let change = |pair: &[&[u8]]| {
+        let [_, mode, _, object, _] = pair[0].split(|byte| *byte == b' ').collect::<Vec<_>>()[..] else { return None };
+        Some((pair[1].to_vec(), [mode, b" ", object, b"\t", pair[1], b"\0"].concat()))
+    };
+    fields.chunks_exact(2).filter_map(change).collect()
+}
+
+/// The arguments that make a commit.
+pub fn commit_tree<'a>(tree: &'a str, parents: &[&'a str], message: &'a str) -> Vec<&'a str> {
+    let parents = parents.iter().flat_map(|parent| ["-p", parent]);
+    ["commit-tree", "--no-gpg-sign", "-m", message, tree].into_iter().chain(parents).collect()
+}
+
 pub fn lines(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     items.into_iter().flat_map(|item| [item.as_ref().to_owned(), "\n".into()]).collect()
 }

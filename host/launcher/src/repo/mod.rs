@@ -14,7 +14,7 @@ use prestage_model::{Error, Result, normalize_remote, remote_without_credentials
 use serde::{Deserialize, Serialize};
 
 use crate::Launcher;
-pub(crate) use edits::{apart, record_edits};
+pub(crate) use edits::record_edits;
 pub(crate) use git::Git;
 
 /// A repository, as a person names it.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use prestage_model::{Context, Result};
 
-use super::git::Git;
+use super::git::{Git, commit_tree};
 use super::{Clean, Part, Source, folder_name, mirror};
 use crate::Launcher;
 
@@ -32,7 +32,7 @@ pub async fn read(launcher: &Launcher, dir: &Path) -> Result<Source> {
     }
     git.text(&["-c", &format!("core.excludesFile={}", exclude.display()), "add", "--all"]).await?;
     let tree = git.text(&["write-tree"]).await?;
-    let commit = git.text(&["commit-tree", "--no-gpg-sign", "-m", "The files as they were launched", &tree]).await?;
+    let commit = git.text(&commit_tree(&tree, &[], "The files as they were launched")).await?;
     let clean = Clean {
         object_format: "sha1".into(),
         refs: [(BRANCH.into(), commit.clone())].into(),

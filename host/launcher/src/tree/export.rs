@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::checkout::differences;
 use super::{State, Tree, object, own_authorship};
-use crate::repo::git::{lines, parse_refs, revisions};
+use crate::repo::git::{commit_tree, lines, parse_refs, revisions};
 
 /// The tip that was last handed out, which the next one descends from.
 pub(super) const HANDED_OUT: &str = "refs/prestage/handed-out";
@@ -111,9 +111,7 @@ impl Tree<'_> {
     }
 
     async fn commit(&self, tree: &str, parents: &[&str], message: &str) -> Result<String> {
-        let parents = parents.iter().flat_map(|parent| ["-p", parent]);
-        let args: Vec<_> = ["commit-tree", "--no-gpg-sign", "-m", message, tree].into_iter().chain(parents).collect();
-        object(self.text(&args).await?)
+        object(self.text(&commit_tree(tree, parents, message)).await?)
     }
 
     /// Writes a bundle of the tips, less what the host `has`. False if the host has it all, and there is no file.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{QUICK_ADD, Tree, object};
 use crate::repo::Part;
-use crate::repo::git::{LIST_REFS, failure, parse_refs};
+use crate::repo::git::{LIST_REFS, failure, parse_changes, parse_refs};
 
 /// Keeps the agent's `git gc` from taking what the work is measured against.
 const BASELINE_REF: &str = "refs/prestage/baseline";
@@ -104,18 +104,11 @@ impl Tree<'_> {
         })
     }
 
-    /// What differs between two trees: each path with its new entry, as `update-index --index-info -z` takes it.
+    /// What differs between two trees: see [`parse_changes`].
     pub(super) async fn changes(&self, from: &str, to: &str) -> Result<BTreeMap<Vec<u8>, Vec<u8>>> {
         let listed =
             self.bytes(&["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to], &[]).await?;
-        let fields: Vec<_> = listed.split(|byte| *byte == 0).collect();
-        let change = |pair: &[&[u8]]| {
-            let [_, mode, _, object, _] = pair[0].split(|byte| *byte == b' ').collect::<Vec<_>>()[..] else {
-                return None;
-            };
-            Some((pair[1].to_vec(), [mode, b" ", object, b"\t", pair[1], b"\0"].concat()))
-        };
-        Ok(fields.chunks_exact(2).filter_map(change).collect())
+        Ok(parse_changes(&listed))
     }
 
     /// The tree that `base` becomes with these [`Tree::changes`].
