@@ -52,6 +52,8 @@ pub enum Task {
         /// Entries directly in it that do not count.
         except: Vec<String>,
     },
+    /// Reads the kernel's tables of TCP connections: [`Answer::Bytes`].
+    Connections,
 }
 
 /// What a [`Task`] gives.

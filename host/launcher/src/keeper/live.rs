@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use prestage_model::{Error, Result};
 use prestage_sandbox::{Backend, SandboxId};
+use prestage_wire::{Answer, Task};
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
@@ -13,7 +14,6 @@ use crate::runner::{Call, Report, Runner};
 
 /// How many times in a row a runner may end before its greeting.
 const CONNECT_TRIES: usize = 5;
-const MAX_CONNECTION_LIST_BYTES: usize = 4 << 20;
 
 pub struct Live {
     pub console: Arc<Console>,
@@ -47,9 +47,8 @@ pub async fn connect(
 
 /// The kernel's list of the sandbox's TCP connections. A keeper that died took their other ends with it.
 async fn open_connections(runner: &Runner) -> String {
-    let read = |path| runner.read_file(path, MAX_CONNECTION_LIST_BYTES);
-    let (v4, v6) = tokio::join!(read("/proc/net/tcp"), read("/proc/net/tcp6"));
-    String::from_utf8_lossy(&[v4.unwrap_or_default(), v6.unwrap_or_default()].concat()).into_owned()
+    let Ok(Answer::Bytes(tables)) = runner.ask(Task::Connections).await else { return String::new() };
+    String::from_utf8_lossy(&tables).into_owned()
 }
 
 impl Live {

@@ -31,6 +31,22 @@ pub fn read(path: &str, max_bytes: u64) -> io::Result<Vec<u8>> {
     Ok(content)
 }
 
+/// The kernel's tables of TCP connections, unless the sandbox has mounted something else in their place.
+pub fn connections() -> Vec<u8> {
+    let mut tables = Vec::new();
+    for name in ["net/tcp", "net/tcp6"] {
+        let read = |proc| {
+            let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+            let resolve = ResolveFlags::BENEATH | ResolveFlags::NO_XDEV | ResolveFlags::NO_MAGICLINKS;
+            File::from(rustix::fs::openat2(proc, name, flags, Mode::empty(), resolve)?)
+                .take(2 << 20)
+                .read_to_end(&mut tables)
+        };
+        let _ = File::open("/proc").and_then(read);
+    }
+    tables
+}
+
 pub fn write(path: &Path, content: &[u8]) -> io::Result<()> {
     replace(path, |file| file.write_all(content))
 }

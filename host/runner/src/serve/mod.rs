@@ -106,6 +106,7 @@ impl Runner {
             Task::Remove(paths) => paths.iter().try_for_each(|path| files::remove(path)).map(nothing),
             Task::Sweep(wanted) => sweep::sweep(&self.changes, &wanted).map(Answer::Swept),
             Task::Seal(secrets) => seal::seal(&secrets).map(|confine| Answer::Sealed { confine }),
+            Task::Connections => Ok(Answer::Bytes(files::connections())),
             Task::Processes => processes::list().map(Answer::Processes),
             Task::EndProcesses(grace) => processes::end(grace, |_| true).map(nothing),
             Task::Fingerprint { dir, except } => self.changes.fingerprint(&dir, &except).map(Answer::Fingerprint),
