@@ -7,6 +7,7 @@
 mod accounts;
 mod boot;
 mod os;
+mod pack;
 mod serve;
 mod tools;
 mod unpack;
@@ -22,6 +23,8 @@ fn main() -> ExitCode {
         // One copy of this program is setuid, and its caller chooses the name.
         _ if rustix::process::geteuid() != rustix::process::getuid() => Err(std::io::Error::other("call me as sudo")),
         Some("git") => tools::git::run(called.is_absolute().then_some(&called), args.collect()),
+        Some(prestage_wire::inside::DOCKER_HELPER) => tools::docker::run(args.collect()),
+        Some("prestage-container") => boot::container::run(),
         _ => boot::run(),
     };
     match result {

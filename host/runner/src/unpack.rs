@@ -10,6 +10,7 @@ use std::io::{self, BufReader, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Component, Path, PathBuf};
 
+use prestage_wire::Root;
 use rustix::fs::{self, AtFlags, FileType, Gid, Mode, OFlags, ResolveFlags, Timespec, Timestamps, Uid, XattrFlags};
 use rustix::io::Errno;
 use tar::{Archive, Entry, EntryType, Header};
@@ -22,10 +23,23 @@ const MAX_HEADER_BYTES: u64 = 1 << 20;
 const NOBODY: u32 = 65534;
 const FOLDER: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 
+pub const CAPABILITY: &str = "security.capability";
+pub const NOTED_CAPABILITY: &str = "user.prestage.capability";
+/// Holds the owner, group and mode.
+pub const NOTED_OWNER: &str = "user.prestage.owner";
+
+/// How a layer's files carry their owners and modes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Owners {
+    Real,
+    /// In an attribute, for a user who has no ids to give files to.
+    Noted,
+}
+
 /// Fills the empty folder `into` from an uncompressed tar, turning OCI whiteouts into those of overlayfs.
-pub fn unpack(into: &Path, tar: impl Read) -> io::Result<()> {
-    let mut layer =
-        Layer { root: fs::open(into, FOLDER, Mode::empty())?, folder_times: Vec::new(), devices: HashSet::new() };
+pub fn unpack(into: &Path, owners: Owners, tar: impl Read) -> io::Result<()> {
+    let root = fs::open(into, FOLDER, Mode::empty())?;
+    let mut layer = Layer { root, owners, folder_times: Vec::new(), devices: HashSet::new() };
     let allowance = Cell::new(MAX_HEADER_BYTES);
     let mut archive = Archive::new(Rationed { source: BufReader::with_capacity(1 << 17, tar), allowance: &allowance });
     let mut bytes = 0u64;
@@ -52,6 +66,7 @@ pub fn unpack(into: &Path, tar: impl Read) -> io::Result<()> {
 
 struct Layer {
     root: OwnedFd,
+    owners: Owners,
     /// Set last, since adding to a folder changes its time.
     folder_times: Vec<(PathBuf, Timestamps)>,
     /// Left out, and so are hard links to them.
@@ -67,7 +82,7 @@ impl Layer {
         if let Some(hidden) = name.as_os_str().as_encoded_bytes().strip_prefix(b".wh.") {
             return white_out(&folder, hidden);
         }
-        let attributes = Attributes::of(entry.header())?;
+        let attributes = Attributes::of(entry.header(), self.owners)?;
         match kind {
             EntryType::Directory => {
                 attributes.apply(&folder_in(&folder, name)?)?;
@@ -80,7 +95,7 @@ impl Layer {
                     return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the tar ends inside this file"));
                 }
                 attributes.apply(&file)?;
-                copy_extended_attributes(entry, &file)?;
+                copy_extended_attributes(entry, &file, self.owners)?;
             }
             EntryType::Symlink => {
                 let target = link_target(entry)?;
@@ -137,47 +152,74 @@ impl Layer {
 }
 
 struct Attributes {
-    owner: Option<Uid>,
-    group: Option<Gid>,
+    owners: Owners,
+    owner: Uid,
+    group: Gid,
     mode: Mode,
     times: Timestamps,
 }
 
 impl Attributes {
-    fn of(header: &Header) -> io::Result<Self> {
+    fn of(header: &Header, owners: Owners) -> io::Result<Self> {
         // Some writers leave the owner and the time blank.
-        let id = |field: io::Result<u64>| u16::try_from(field.unwrap_or(0)).map_or(NOBODY, u32::from);
+        let id = |field: io::Result<u64>| {
+            let id = field.unwrap_or(0);
+            // A layer that comes back from a container engine has its owners as they were there.
+            u16::try_from(id.checked_sub(Root::Shifted.first_id().into()).unwrap_or(id)).map_or(NOBODY, u32::from)
+        };
         let time = Timespec { tv_sec: header.mtime().unwrap_or(0).try_into().unwrap_or(0), tv_nsec: 0 };
         Ok(Self {
-            owner: Some(Uid::from_raw(id(header.uid()))),
-            group: Some(Gid::from_raw(id(header.gid()))),
+            owners,
+            owner: Uid::from_raw(id(header.uid())),
+            group: Gid::from_raw(id(header.gid())),
             mode: Mode::from_bits_truncate(header.mode()? & 0o7777),
             times: Timestamps { last_access: time, last_modification: time },
         })
     }
 
     fn apply(&self, file: &impl AsFd) -> rustix::io::Result<()> {
-        // In this order, because a change of owner clears setuid.
-        fs::fchown(file, self.owner, self.group)?;
-        fs::fchmod(file, self.mode)?;
+        if self.owners == Owners::Noted {
+            let note = [self.owner.as_raw(), self.group.as_raw(), self.mode.as_raw_mode()];
+            let note = postcard::to_stdvec(&note).map_err(|_| Errno::INVAL)?;
+            fs::fsetxattr(file, NOTED_OWNER, &note, XattrFlags::empty())?;
+        } else {
+            // In this order, because a change of owner clears setuid.
+            fs::fchown(file, Some(self.owner), Some(self.group))?;
+            fs::fchmod(file, self.mode)?;
+        }
         fs::futimens(file, &self.times)
     }
 
     fn apply_at(&self, folder: &OwnedFd, name: &Path) -> rustix::io::Result<()> {
-        fs::chownat(folder, name, self.owner, self.group, AtFlags::SYMLINK_NOFOLLOW)?;
+        if self.owners == Owners::Real {
+            fs::chownat(folder, name, Some(self.owner), Some(self.group), AtFlags::SYMLINK_NOFOLLOW)?;
+        }
         fs::utimensat(folder, name, &self.times, AtFlags::SYMLINK_NOFOLLOW)
     }
 }
 
 /// Keeps file capabilities and users' own attributes, but none that would steer overlayfs.
-fn copy_extended_attributes(entry: &mut Entry<impl Read>, file: &File) -> io::Result<()> {
+fn copy_extended_attributes(entry: &mut Entry<impl Read>, file: &File, owners: Owners) -> io::Result<()> {
     for record in entry.pax_extensions()?.into_iter().flatten().flatten() {
         let Some(name) = record.key().ok().and_then(|key| key.strip_prefix("SCHILY.xattr.")) else { continue };
-        if name == "security.capability" || (name.starts_with("user.") && !name.starts_with("user.overlay.")) {
+        if name == CAPABILITY {
+            let name = if owners == Owners::Noted { NOTED_CAPABILITY } else { CAPABILITY };
+            fs::fsetxattr(file, name, &for_any_root(record.value_bytes()), XattrFlags::empty())?;
+        } else if name.starts_with("user.")
+            && !["user.overlay.", "user.prestage."].iter().any(|it| name.starts_with(it))
+        {
             fs::fsetxattr(file, name, record.value_bytes(), XattrFlags::empty())?;
         }
     }
     Ok(())
+}
+
+/// Version 3 of a file capability ends with the id of the one root that it holds for. Version 2 is the rest.
+fn for_any_root(capability: &[u8]) -> Vec<u8> {
+    match capability {
+        [a, b, c, 3, sets @ .., _, _, _, _] => [&[*a, *b, *c, 2], sets].concat(),
+        other => other.into(),
+    }
 }
 
 /// Hides what lower layers hold. What this layer holds stays, in whichever order the tar lists the two.

@@ -8,21 +8,35 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use prestage_model::{Context, Error, Result};
-use prestage_wire::{Helper, Job, frame};
+use prestage_wire::{Helper, IdMap, Job, frame};
 
 pub const RUNNER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runner"));
 pub const RUNNER_DIGEST: &str = env!("RUNNER_DIGEST");
 
 /// Does a job in `dir`, the folder of this machine's layers and sandboxes. `input` follows the request.
+///
+/// A user who can have no user namespace still gets layers, for a container engine to run.
 pub fn run(dir: &Path, job: Job, input: &mut dyn Read) -> Result<()> {
-    let (code, doing) = match job {
+    let ids = crate::ids::of_store(dir);
+    let ids = if matches!(job, Job::Boot(_)) { Some(ids?) } else { ids.ok() };
+    run_as(dir, Helper { ids, job }, input, Stdio::null())
+}
+
+/// Finds out whether a user namespace with these ids can be had.
+pub fn try_ids(dir: &Path, ids: IdMap) -> Result<()> {
+    run_as(dir, Helper { ids: Some(ids), job: Job::Remove(Vec::new()) }, &mut io::empty(), Stdio::null())
+}
+
+pub fn run_as(dir: &Path, request: Helper, input: &mut dyn Read, output: Stdio) -> Result<()> {
+    let (code, doing) = match &request.job {
         Job::Boot(_) => ("sandbox.start", "start the sandbox"),
         Job::Unpack(_) => ("layer.unpack", "unpack a layer"),
-        Job::Move(..) => ("layer.capture", "keep a sandbox's files as a layer"),
+        Job::Pack(..) => ("layer.pack", "read a layer"),
+        Job::Move(..) | Job::Stow(_) => ("layer.capture", "keep a sandbox's files as a layer"),
+        Job::Remove(dirs) if dirs.is_empty() => ("host.namespaces", "make a user namespace"),
         Job::Remove(_) => ("sandbox.remove", "remove files"),
     };
-    let request = Helper { ids: crate::ids::of_store(dir)?, job };
-    let mut helper = start(dir).or_fail(code, "start Prestage's helper program")?;
+    let mut helper = start(dir, output).or_fail(code, "start Prestage's helper program")?;
     let mut pipe = helper.stdin.take().expect("it is piped");
     // A helper that has stopped reading says why below. The input is still read to its end, where it may fail.
     let _ = frame::write(&mut pipe, &request, &[]);
@@ -41,14 +55,14 @@ pub fn run(dir: &Path, job: Job, input: &mut dyn Read) -> Result<()> {
     }
 }
 
-fn start(dir: &Path) -> io::Result<Child> {
+fn start(dir: &Path, output: Stdio) -> io::Result<Child> {
     let mut command = Command::new(unpacked(dir)?);
     command
         .arg0("prestage-init")
         .current_dir(dir)
         .env_clear()
         .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
+    command.stdin(Stdio::piped()).stdout(output).stderr(Stdio::piped());
     for _ in 0..100 {
         match command.spawn() {
             // Another thread's child inherited the file while it was being written, and has yet to exec.
@@ -61,7 +75,8 @@ fn start(dir: &Path) -> io::Result<Child> {
     command.spawn()
 }
 
-fn unpacked(dir: &Path) -> io::Result<PathBuf> {
+/// The runner's program, as a file in `dir`.
+pub fn unpacked(dir: &Path) -> io::Result<PathBuf> {
     let path = dir.join(format!("runner-{RUNNER_DIGEST}"));
     if !path.exists() {
         let mut file = tempfile::NamedTempFile::new_in(dir)?;

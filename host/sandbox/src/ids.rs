@@ -11,13 +11,14 @@ use rustix::process::geteuid;
 /// Root needs no entry in `/etc/subuid`. This is the top of the range that systemd sets aside for containers.
 const ROOTS_FIRST_ID: u32 = 0x6fff_0000;
 
-/// The map that the layers in `dir` were written with, which is chosen on first use.
+/// The map that the layers in `dir` were written with, which is chosen on the first use that works.
 pub fn of_store(dir: &Path) -> Result<IdMap> {
     let record = dir.join("ids.json");
     if let Ok(text) = std::fs::read(&record) {
         return serde_json::from_slice(&text).or_fail("host.ids", format_args!("read {}", record.display()));
     }
     let ids = of_user()?;
+    crate::helper::try_ids(dir, ids)?;
     let write = || {
         let mut file = tempfile::NamedTempFile::new_in(dir)?;
         file.write_all(&serde_json::to_vec(&ids)?)?;

@@ -1,14 +1,14 @@
 use std::collections::HashSet;
 use std::fmt;
 use std::fs::{self, File, Permissions, TryLockError};
-use std::io::{self, Read};
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, Read, Seek};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
 use prestage_model::{Context, Error, Result};
-use prestage_wire::Job;
+use prestage_wire::{Helper, Job};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -113,6 +113,44 @@ impl Layers {
 
     pub(crate) fn unpack_unsynced(&self, id: &LayerId, mut tar: impl Read) -> Result<()> {
         self.add(id, |partial| helper::run(&self.machine, Job::Unpack(partial.into()), &mut tar))
+    }
+
+    /// Whether the layer was stored without an id map, so that its files are the user's own with their owners noted.
+    fn is_unmapped(&self, id: &LayerId) -> bool {
+        self.path(id).metadata().is_ok_and(|dir| dir.uid() == rustix::process::geteuid().as_raw())
+    }
+
+    /// A layer as a tar archive in a file without a name, with `first_id` added to every owner.
+    pub(crate) fn pack(&self, id: &LayerId, first_id: u32) -> Result<File> {
+        let ids = if self.is_unmapped(id) { None } else { Some(crate::ids::of_store(&self.machine)?) };
+        let files = tempfile::tempfile_in(&self.machine).and_then(|tar| Ok((tar.try_clone()?, tar)));
+        let (output, mut tar) = files.or_fail("layer.pack", "make a temporary file")?;
+        let job = Job::Pack(Path::new(LAYERS).join(&id.0), first_id);
+        helper::run_as(&self.machine, Helper { ids, job }, &mut io::empty(), output.into())?;
+        tar.rewind().or_fail("layer.pack", "read a layer").map(|()| tar)
+    }
+
+    /// Gives a layer its real owners, if it was stored before this user could have an id map.
+    pub(crate) fn map(&self, id: &LayerId) -> Result<()> {
+        if !self.is_unmapped(id) {
+            return Ok(());
+        }
+        let _hold = self.hold()?;
+        let partial = Path::new(LAYERS).join(format!("{id}.partial-{}", unique()));
+        let request = Helper { ids: Some(crate::ids::of_store(&self.machine)?), job: Job::Unpack(partial.clone()) };
+        helper::run_as(&self.machine, request, &mut self.pack(id, 0)?, std::process::Stdio::null())?;
+        self.sync_disk()?;
+        let swap = || {
+            let one_at_a_time = File::open(self.machine.join(LAYERS))?;
+            one_at_a_time.lock()?;
+            if self.is_unmapped(id) {
+                let (cwd, exchange) = (rustix::fs::CWD, rustix::fs::RenameFlags::EXCHANGE);
+                rustix::fs::renameat_with(cwd, self.machine.join(&partial), cwd, self.path(id), exchange)?;
+            }
+            io::Result::Ok(())
+        };
+        // What is left under the partial name may still be being read. It goes with the next collection.
+        swap().or_fail("layer.store", format_args!("store layer {id}"))
     }
 
     /// Makes a layer of a folder under the machine's. It counts as stored after the next [`Layers::sync`].

@@ -1,4 +1,5 @@
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
@@ -6,8 +7,8 @@ use serde::{Deserialize, Serialize};
 /// It exits with 0, or else with the reason on its standard error.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Helper {
-    /// The ids of that namespace.
-    pub ids: IdMap,
+    /// The ids of that namespace. With none there is no namespace: files are the caller's, with their owners noted.
+    pub ids: Option<IdMap>,
     /// What to do in it.
     pub job: Job,
 }
@@ -33,6 +34,10 @@ pub enum Job {
     Boot(Boot),
     /// Makes this folder from the tar archive that follows the frame.
     Unpack(PathBuf),
+    /// Writes this folder to standard output as a tar archive, with this number added to every owner.
+    Pack(PathBuf, u32),
+    /// Adds Docker's data to the changes of the stopped sandbox in this folder.
+    Stow(PathBuf),
     /// Moves a folder.
     Move(PathBuf, PathBuf),
     /// Removes these folders, if they are there.
@@ -61,6 +66,53 @@ impl Boot {
     pub const INIT_SOCKET: &str = "init.sock";
     /// The folder in `dir` that holds the files that differ from the layers.
     pub const CHANGES: &str = "upper";
+    /// The folder in `dir` that holds the data of the Docker daemon inside.
+    pub const DOCKER_DATA: &str = "docker";
+}
+
+/// What the runner's program does as the first process of a container.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Contained {
+    /// Who the sandbox's root is.
+    pub root: Root,
+    /// A moment after the image's files were written, and before any of the sandbox's own.
+    pub created: SystemTime,
+    /// Whether a Docker daemon may run inside.
+    pub docker: bool,
+    /// Add that daemon's data to the container's files and end, in place of starting the sandbox.
+    pub stow: bool,
+}
+
+impl Contained {
+    /// Where the program is mounted. Nothing that a sandbox writes under `/dev` outlives it, so it cannot put
+    /// another program here for the next start.
+    pub const PROGRAM: &str = "/dev/.prestage/prestage-container";
+    /// Where the sandbox's folder on the host is mounted, for the sockets that [`Boot`] names.
+    pub const DIR: &str = "/dev/.prestage/sandbox";
+    /// The file in that folder that holds this, as a frame.
+    pub const REQUEST: &str = "request";
+}
+
+/// Who the root of a sandbox in a container is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Root {
+    /// A user without privileges, whom we choose, because the container's root is the host's.
+    Shifted,
+    /// The container's root, whom the engine has already made somebody else on the host.
+    Remapped,
+    /// The container's root, whoever that is, with no user namespace of ours.
+    Real,
+}
+
+impl Root {
+    /// The container's id for the sandbox's root, who owns its files.
+    pub const fn first_id(self) -> u32 {
+        match self {
+            // Near the top of the range that systemd sets aside for containers.
+            Self::Shifted => 0x6ffe_0000,
+            Self::Remapped | Self::Real => 0,
+        }
+    }
 }
 
 /// Control groups to join, as absolute paths.

@@ -10,7 +10,7 @@ mod task;
 
 use serde::{Deserialize, Serialize};
 
-pub use boot::{Boot, Cgroups, Helper, IdMap, Job, Rlimits};
+pub use boot::{Boot, Cgroups, Contained, Helper, IdMap, Job, Rlimits, Root};
 pub use task::{Answer, Command, Exit, FileHit, Io, NamedValue, Process, Sweep, Swept, Task, WindowSize};
 
 /// Changes whenever a message does.
@@ -41,6 +41,18 @@ pub mod inside {
     pub const TRUST_STORE: &str = "/etc/ssl/certs/ca-certificates.crt";
     /// The same in every sandbox, because services write it into their files.
     pub const HOSTNAME: &str = "sandbox";
+    /// The text of `/etc/hosts`.
+    pub const HOSTS: &str = "127.0.0.1 localhost\n127.0.1.1 sandbox\n::1 localhost ip6-localhost ip6-loopback\n";
+    /// The program that runs Docker's daemon, and the name of its process.
+    pub const DOCKER_HELPER: &str = "prestage-docker";
+    /// The socket at which the first caller starts that daemon.
+    pub const DOCKER_SOCKET: &str = "/run/docker.sock";
+    /// Its data, on a volume beside the overlay.
+    pub const DOCKER_DATA: &str = "/var/lib/docker";
+    /// That data as a layer holds it.
+    pub const DOCKER_SEED: &str = "/.prestage-docker.tar";
+    /// Its variables, one `NAME=value` a line.
+    pub const DOCKER_ENV: &str = "/run/prestage/docker.env";
 }
 
 /// The addresses on a sandbox's only link.

@@ -119,6 +119,11 @@ impl Keeper {
             Error::new("image.unusable", format!("could not prepare the sandbox: {error}"))
                 .hint("use an image that has bash")
         })?;
+        let proxies: String =
+            live.network.sandbox_env().iter().map(|(name, value)| format!("{name}={value}\n")).collect();
+        if !proxies.is_empty() {
+            live.runner().await?.write_file(prestage_wire::inside::DOCKER_ENV, proxies).await?;
+        }
         Ok(live)
     }
 

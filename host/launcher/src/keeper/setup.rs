@@ -144,7 +144,11 @@ fn service_names(processes: &[Process]) -> Vec<String> {
     let is_top = |process: &&Process| {
         !is_wrapper(process) && processes.iter().find(|parent| parent.pid == process.parent).is_none_or(is_wrapper)
     };
-    let names: std::collections::BTreeSet<_> =
-        processes.iter().filter(is_top).map(|process| process.name.clone()).collect();
+    // Docker's daemon comes back by itself on the next call; its containers do not.
+    let name = |process: &Process| match process.name.as_str() {
+        "containerd-shim" => Some("Docker containers".into()),
+        name => (is_top(&process) && name != prestage_wire::inside::DOCKER_HELPER).then(|| name.to_owned()),
+    };
+    let names: std::collections::BTreeSet<_> = processes.iter().filter_map(name).collect();
     names.into_iter().collect()
 }

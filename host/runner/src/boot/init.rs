@@ -9,12 +9,14 @@ use std::time::{Duration, Instant};
 
 use prestage_wire::inside::HOSTNAME;
 use prestage_wire::{Boot, Rlimits};
+use rustix::fs::Mode;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use rustix::process::{self, DumpableBehavior, Pid, PidfdFlags, Resource, Rlimit, WaitOptions};
 
-use super::{link, mounts, seccomp};
+use super::docker::OnDemand;
+use super::{link, seccomp};
 use crate::os::{Doing, become_user, check, if_present, path_of, readable};
-use crate::serve::{self, Inheritance};
+use crate::serve::{self, Changes, Inheritance};
 
 /// Keeps a runner that cannot start from taking a whole core.
 const RESTART_PAUSE: Duration = Duration::from_millis(100);
@@ -22,29 +24,38 @@ const RESTART_PAUSE: Duration = Duration::from_millis(100);
 pub struct Init {
     keepers: UnixListener,
     tun: OwnedFd,
+    docker: OnDemand,
     inheritance: Inheritance,
 }
 
 impl Init {
-    pub fn set_up(boot: &Boot) -> io::Result<Self> {
-        process::setsid()?;
-        // Until the change of user, this process can enter the caller's private folders.
-        let dir = File::open(&boot.dir).doing("open the sandbox's folder")?;
+    /// Listens in the host's folder `dir`, and as the sandbox's root calls `enter` to set its file systems up.
+    pub fn set_up(
+        dir: &File,
+        enter: impl FnOnce() -> io::Result<Changes>,
+        rlimits: &Rlimits,
+        allow_docker: bool,
+    ) -> io::Result<Self> {
+        // The first process of a container leads a session already.
+        let _ = process::setsid();
         let listen = |name: &str| {
-            let path = path_of(&dir).join(name);
+            let path = path_of(dir).join(name);
             if_present(std::fs::remove_file(&path))?;
             UnixListener::bind(path).doing(format_args!("listen on {name}"))
         };
+        // The keeper may be another user. The folders above keep everyone else out.
+        let usual = process::umask(Mode::empty());
         let (keepers, listener) = (listen(Boot::INIT_SOCKET)?, listen(Boot::RUNNER_SOCKET)?);
+        process::umask(usual);
         let tun = link::open()?;
-        std::env::set_current_dir(&boot.layers_dir)?;
         become_user(0, 0, &[]).doing("become the sandbox's root")?;
         process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
 
-        let changes = mounts::enter_root(&dir, &boot.layers)?;
+        let changes = enter()?;
+        let docker = OnDemand::listen(allow_docker)?;
         link::bring_up(&tun)?;
         rustix::system::sethostname(HOSTNAME.as_bytes())?;
-        limit(&boot.rlimits).doing("set resource limits")?;
+        limit(rlimits).doing("set resource limits")?;
         seccomp::apply()?;
         let inheritance = Inheritance::new(listener, changes)?;
 
@@ -52,10 +63,12 @@ impl Init {
         rustix::stdio::dup2_stdin(&null)?;
         rustix::stdio::dup2_stdout(&null)?;
         rustix::stdio::dup2_stderr(&null)?;
-        Ok(Self { keepers, tun, inheritance })
+        Ok(Self { keepers, tun, docker, inheritance })
     }
 
-    pub fn run(self) -> io::Result<()> {
+    /// Takes the host's folder, which nothing in the sandbox may have open.
+    pub fn run(mut self, dir: File) -> io::Result<()> {
+        drop(dir);
         rustix::thread::set_name(c"prestage-init")?;
         let mut child_ended = watch_children()?;
         let own_process = process::pidfd_open(process::getpid(), PidfdFlags::empty())?;
@@ -67,19 +80,22 @@ impl Init {
                 // SAFETY: init has one thread.
                 match check(unsafe { libc::fork() }) {
                     Ok(0) => {
-                        drop((self.keepers, self.tun, child_ended, own_process));
+                        drop((self.keepers, self.tun, self.docker, child_ended, own_process));
                         block_only(&[]);
                         return serve::run(self.inheritance);
                     }
                     started => runner = started.ok().and_then(Pid::from_raw),
                 }
             }
-            let ready =
-                readable(&[child_ended.as_fd(), self.keepers.as_fd()], runner.is_none().then_some(RESTART_PAUSE))?;
+            let watched: Vec<_> =
+                [child_ended.as_fd(), self.keepers.as_fd()].into_iter().chain(self.docker.waiting()).collect();
+            let ready = readable(&watched, runner.is_none().then_some(RESTART_PAUSE).or(self.docker.timeout()))?;
+            self.docker.step(ready.get(2) == Some(&true));
             if ready[0] {
                 let _ = child_ended.read(&mut [0; size_of::<libc::signalfd_siginfo>()]);
                 while let Ok(Some((ended, _))) = process::wait(WaitOptions::NOHANG) {
                     runner = runner.filter(|runner| *runner != ended);
+                    self.docker.reaped(ended);
                 }
             }
             if ready[1] {
@@ -118,7 +134,7 @@ fn watch_children() -> io::Result<File> {
     unsafe { Ok(File::from_raw_fd(check(libc::signalfd(-1, &signals, libc::SFD_CLOEXEC))?)) }
 }
 
-fn block_only(signals: &[i32]) -> libc::sigset_t {
+pub fn block_only(signals: &[i32]) -> libc::sigset_t {
     let mut set = MaybeUninit::uninit();
     // SAFETY: `sigemptyset` initializes the set before anything reads it.
     unsafe {

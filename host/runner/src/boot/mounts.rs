@@ -8,6 +8,7 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use prestage_wire::Boot;
+use prestage_wire::inside::DOCKER_DATA;
 use rustix::fs::CWD;
 use rustix::mount::{MountFlags, MountPropagationFlags, OpenTreeFlags, UnmountFlags};
 
@@ -26,21 +27,21 @@ const DEVICE_LINKS: [(&str, &str); 5] = [
 /// Returns the changes as a mount of their own, out of which `..` does not lead.
 pub fn enter_root(dir: &File, layers: &[String]) -> io::Result<OwnedFd> {
     rustix::mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
-    let [upper, work, root] = [Boot::CHANGES, "work", "root"].map(|name| path_of(dir).join(name));
+    let [upper, work, root, data] =
+        [Boot::CHANGES, "work", "root", Boot::DOCKER_DATA].map(|name| path_of(dir).join(name));
     // A volatile overlay leaves a marker in its work folder and refuses to mount over it. We sync at every stop.
     if_present(fs::remove_dir_all(&work)).doing("clear the overlay's work folder")?;
-    for folder in [&upper, &work, &root] {
+    for folder in [&upper, &work, &root, &data] {
         fs::create_dir_all(folder).doing("make the sandbox's folders")?;
     }
-    let changes = clone_mount(&upper)?;
+    let (changes, data) = (clone_mount(&upper)?, clone_mount(&data)?);
     let lower = layers.iter().rev().map(String::as_str).collect::<Vec<_>>().join(":");
     let options =
         format!("lowerdir={lower},upperdir={},workdir={},userxattr,volatile", upper.display(), work.display());
     mount("overlay", &root, MountFlags::NODEV, &options)?;
 
     // The old root stays, on top of the new one, until the end: a fresh proc or sysfs needs the host's in sight.
-    let devices =
-        DEVICES.iter().map(|name| clone_mount(&Path::new("/dev").join(name))).collect::<io::Result<Vec<_>>>()?;
+    let devices = clone_devices()?;
     let old_root = File::open("/")?;
     std::env::set_current_dir(&root)?;
     rustix::process::pivot_root(".", ".").doing("change the root")?;
@@ -48,7 +49,18 @@ pub fn enter_root(dir: &File, layers: &[String]) -> io::Result<OwnedFd> {
     rustix::process::fchdir(&old_root)?;
     rustix::mount::unmount(".", UnmountFlags::DETACH).doing("detach the host's files")?;
     std::env::set_current_dir("/")?;
+    // Docker's own overlays cannot stand on ours. A sandbox that has removed the folder must still start.
+    let _ = attach(data, DOCKER_DATA);
     Ok(changes)
+}
+
+/// In a container the root is the engine's, and only what the kernel provides is mounted anew.
+pub fn cover_containers() -> io::Result<()> {
+    mount_kernel_file_systems(clone_devices()?)
+}
+
+fn clone_devices() -> io::Result<Vec<OwnedFd>> {
+    DEVICES.iter().map(|name| clone_mount(&Path::new("/dev").join(name))).collect()
 }
 
 /// Runs inside the new root, so a link that a sandbox left in place of a mount point leads nowhere on the host.
@@ -68,10 +80,14 @@ fn mount_kernel_file_systems(devices: Vec<OwnedFd>) -> io::Result<()> {
     for (name, device) in DEVICES.iter().zip(devices) {
         let path = format!("/dev/{name}");
         File::create(&path)?;
-        rustix::mount::move_mount(device, "", CWD, &path, rustix::mount::MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)
-            .doing(format_args!("mount {path}"))?;
+        attach(device, &path)?;
     }
     DEVICE_LINKS.iter().try_for_each(|(name, target)| symlink(target, format!("/dev/{name}")))
+}
+
+fn attach(mount: OwnedFd, at: &str) -> io::Result<()> {
+    rustix::mount::move_mount(mount, "", CWD, at, rustix::mount::MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)
+        .doing(format_args!("mount {at}"))
 }
 
 fn clone_mount(path: &Path) -> io::Result<OwnedFd> {

@@ -11,6 +11,13 @@ use rustix::process::{Pid, getegid, geteuid};
 use crate::os::{Doing, check};
 
 const CLONE_INTO_CGROUP: u64 = 1 << 33;
+const SANDBOX: i32 = libc::CLONE_NEWUSER
+    | libc::CLONE_NEWNS
+    | libc::CLONE_NEWPID
+    | libc::CLONE_NEWNET
+    | libc::CLONE_NEWIPC
+    | libc::CLONE_NEWUTS
+    | libc::CLONE_NEWCGROUP;
 
 pub enum Side {
     Parent(Pid),
@@ -30,14 +37,12 @@ pub fn fork_for_sandbox(ids: IdMap, cgroups: &Cgroups) -> io::Result<Side> {
         std::fs::write(cgroup.join("tasks"), "0").doing(format_args!("join {}", cgroup.display()))?;
     }
     let unified = cgroups.v2.as_ref().map(File::open).transpose().doing("open the control group")?;
-    let flags = libc::CLONE_NEWUSER
-        | libc::CLONE_NEWNS
-        | libc::CLONE_NEWPID
-        | libc::CLONE_NEWNET
-        | libc::CLONE_NEWIPC
-        | libc::CLONE_NEWUTS
-        | libc::CLONE_NEWCGROUP;
-    fork(flags, unified, ids, false)
+    fork(SANDBOX, unified, ids, false)
+}
+
+/// The same from inside a container, whose control groups the engine has set.
+pub fn fork_in_container(ids: IdMap) -> io::Result<Side> {
+    fork(SANDBOX, None, ids, false)
 }
 
 fn fork(flags: i32, cgroup: Option<File>, ids: IdMap, map_caller: bool) -> io::Result<Side> {
@@ -59,7 +64,10 @@ fn fork(flags: i32, cgroup: Option<File>, ids: IdMap, map_caller: bool) -> io::R
     };
     let ranges = |first: u32, own: u32| {
         let caller = map_caller.then_some([IdMap::COUNT, own, 1]);
-        [[0, first, IdMap::COUNT]].into_iter().chain(caller).collect::<Vec<_>>()
+        // A range cannot span two of the parent's, and a rootless engine maps root apart from the rest.
+        let sandbox =
+            if first == 0 { vec![[0, 0, 1], [1, 1, IdMap::COUNT - 1]] } else { vec![[0, first, IdMap::COUNT]] };
+        sandbox.into_iter().chain(caller).collect::<Vec<_>>()
     };
     let maps = [("uid", ranges(ids.first_uid, geteuid().as_raw())), ("gid", ranges(ids.first_gid, getegid().as_raw()))];
     if geteuid().is_root() { write_maps(pid, &maps) } else { ask_for_maps(pid, &maps) }?;

@@ -4,9 +4,10 @@ mod calls;
 mod changes;
 mod command;
 mod console;
+pub mod docker;
 pub mod files;
 mod prepare;
-mod processes;
+pub mod processes;
 mod pump;
 mod seal;
 mod sweep;
@@ -14,7 +15,6 @@ mod terminal;
 
 use std::io::{self, BufReader};
 use std::net::Shutdown;
-use std::os::fd::OwnedFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::Arc;
 use std::thread;
@@ -22,8 +22,9 @@ use std::thread;
 use prestage_wire::{Answer, CallId, Task, ToRunner, frame};
 
 use calls::Calls;
-use changes::Changes;
+pub use changes::Changes;
 use console::Console;
+pub use seal::{domain, enter};
 
 /// What init holds for each runner in turn.
 pub struct Inheritance {
@@ -33,8 +34,8 @@ pub struct Inheritance {
 }
 
 impl Inheritance {
-    pub fn new(listener: UnixListener, changes: OwnedFd) -> io::Result<Self> {
-        Ok(Self { listener, console: Console::new()?, changes: Changes::new(changes) })
+    pub fn new(listener: UnixListener, changes: Changes) -> io::Result<Self> {
+        Ok(Self { listener, console: Console::new()?, changes })
     }
 }
 
@@ -108,7 +109,7 @@ impl Runner {
             Task::Seal(secrets) => seal::seal(&secrets).map(|confine| Answer::Sealed { confine }),
             Task::Connections => Ok(Answer::Bytes(files::connections())),
             Task::Processes => processes::list().map(Answer::Processes),
-            Task::EndProcesses(grace) => processes::end(grace, |_| true).map(nothing),
+            Task::EndProcesses(grace) => docker::end_all(grace).map(nothing),
             Task::Fingerprint { dir, except } => self.changes.fingerprint(&dir, &except).map(Answer::Fingerprint),
         }
     }

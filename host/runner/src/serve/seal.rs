@@ -48,8 +48,10 @@ pub fn seal(values: &[NamedValue]) -> io::Result<bool> {
     // A process may fork while it is being cleared, so go on until a pass finds nothing new that needed it.
     for _ in 0..MAX_PASSES {
         let mut changed = false;
-        for process in processes::list()?.into_iter().filter(|it| seen.insert((it.pid, it.started))) {
-            match eraser.clear_process(process.pid, !confine) {
+        let all = processes::list()?;
+        let exposed = super::docker::within_reach(&all);
+        for process in all.into_iter().filter(|it| seen.insert((it.pid, it.started))) {
+            match eraser.clear_process(process.pid, !confine || exposed.contains(&process.pid)) {
                 Ok(cleared) => changed |= cleared,
                 Err(_) if !processes::list()?.iter().any(|it| it.pid == process.pid) => changed = true,
                 Err(error) => return Err(error).doing(format_args!("clear {}", process.name)),

@@ -11,7 +11,7 @@ use rustix::process::getuid;
 use crate::accounts;
 use crate::os::{Doing, become_user};
 
-const SECURE_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+pub const SECURE_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 #[derive(Debug, Default, PartialEq)]
 struct Request {

@@ -77,6 +77,7 @@ impl Native {
             )
             .hint("pull, import or build the image again"));
         }
+        spec.layers.iter().try_for_each(|layer| self.layers.map(layer))?;
         let dir = self.dir(id);
         // The sandbox's root makes its folders here. The machine's folder keeps other users out.
         fs::create_dir_all(&dir)
@@ -141,6 +142,10 @@ impl Backend for Native {
         let layer = layer.clone();
         self.blocking(id, move |native, id| {
             native.kill(id)?;
+            // The daemon closes its folder to us, so only one that is seen to be empty is known to be.
+            if !fs::read_dir(native.dir(id).join(Boot::DOCKER_DATA)).is_ok_and(|mut data| data.next().is_none()) {
+                helper::run(native.layers.machine(), Job::Stow(relative_dir(id)), &mut io::empty())?;
+            }
             native.layers.adopt(&layer, relative_dir(id).join(Boot::CHANGES))?;
             native.remove(id)
         })

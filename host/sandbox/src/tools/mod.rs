@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use prestage_model::{Context, Result};
-use prestage_wire::inside::{HOME, HOSTNAME, TOOLS, UID, USER, WORKSPACE};
+use prestage_wire::inside::{DOCKER_DATA, DOCKER_HELPER, HOME, HOSTNAME, HOSTS, TOOLS, UID, USER, WORKSPACE};
 use tar::{EntryType, Header};
 
 use crate::helper::{RUNNER, RUNNER_DIGEST};
@@ -48,9 +48,21 @@ impl Layers {
 
 /// Each with its mode and owner.
 fn folders() -> Vec<(String, u32, u32)> {
-    let roots =
-        ["/dev", "/etc", "/etc/profile.d", "/etc/sudoers.d", "/home", "/proc", "/run", "/sys"].map(String::from);
-    let tools = ["", "/bin", "/git", "/git/lib"].map(|dir| format!("{TOOLS}{dir}"));
+    let roots = [
+        "/dev",
+        "/etc",
+        "/etc/profile.d",
+        "/etc/sudoers.d",
+        "/home",
+        "/proc",
+        "/run",
+        "/sys",
+        "/var",
+        "/var/lib",
+        DOCKER_DATA,
+    ]
+    .map(String::from);
+    let tools = ["", "/bin", "/docker", "/git", "/git/lib"].map(|dir| format!("{TOOLS}{dir}"));
     let users = [WORKSPACE.into(), HOME.into(), format!("{HOME}/.local"), format!("{HOME}/.local/bin")];
     (roots.into_iter().chain(tools).map(|dir| (dir, 0o755, 0)))
         .chain(users.map(|dir| (dir, 0o755, UID)))
@@ -62,12 +74,12 @@ fn folders() -> Vec<(String, u32, u32)> {
 fn texts() -> Vec<(String, u32, String)> {
     let kept = format!("{KEPT_BY_SUDO} {}", TRUST_VARIABLES.join(" "));
     let sudoers = format!("Defaults env_keep += \"{kept}\"\n{USER} ALL=(ALL:ALL) NOPASSWD: ALL\n");
-    let hosts = format!("127.0.0.1 localhost\n127.0.1.1 {HOSTNAME}\n::1 localhost ip6-localhost ip6-loopback\n");
     vec![
         ("/etc/hostname".into(), 0o644, format!("{HOSTNAME}\n")),
-        ("/etc/hosts".into(), 0o644, hosts),
+        ("/etc/hosts".into(), 0o644, HOSTS.into()),
         ("/etc/profile.d/00-prestage.sh".into(), 0o644, include_str!("profile.sh").into()),
         ("/etc/sudoers.d/prestage".into(), 0o440, sudoers),
+        (format!("{TOOLS}/docker/runc"), 0o755, include_str!("runc.sh").into()),
         (format!("{TOOLS}/sudo-keeps"), 0o644, kept),
         (format!("{TOOLS}/start-stop-daemon"), 0o755, include_str!("start-stop-daemon.sh").into()),
     ]
@@ -103,5 +115,7 @@ fn archive(git: &Path, trust_store: Option<&Path>, texts: &[(String, u32, String
         tar.append_data(&mut header(EntryType::Regular, mode, 0, content.len()), &path[1..], &content[..])?;
     }
     tar.append_link(&mut header(EntryType::Symlink, 0o777, 0, 0), format!("{}/git/git", &TOOLS[1..]), "../bin/git")?;
+    let helper = format!("{}/bin/{DOCKER_HELPER}", &TOOLS[1..]);
+    tar.append_link(&mut header(EntryType::Symlink, 0o777, 0, 0), helper, "git")?;
     tar.into_inner()
 }

@@ -1,0 +1,80 @@
+//! The first process of a container. It runs as the engine's root, from a mount that the sandbox cannot write to, and
+//! starts the sandbox in a user namespace of its own, where none of the container's privileges count.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{MetadataExt, lchown};
+use std::path::Path;
+
+use prestage_wire::inside::{DOCKER_DATA, HOSTNAME, HOSTS};
+use prestage_wire::{Contained, IdMap, Rlimits, Root, frame};
+use rustix::mount::UnmountFlags;
+use rustix::thread::CapabilitySet;
+
+use super::init::Init;
+use super::namespaces::{self, Side};
+use super::{docker, mounts};
+use crate::os::{Doing, become_user, if_present};
+use crate::serve::Changes;
+
+pub fn run() -> io::Result<()> {
+    super::forget_the_caller();
+    let dir = File::open(Contained::DIR).doing("open the sandbox's folder")?;
+    let request = File::open(Path::new(Contained::DIR).join(Contained::REQUEST));
+    let (Contained { root, created, docker, stow }, _) = request.and_then(frame::read).doing("read the request")?;
+    for ours in [Contained::DIR, Contained::PROGRAM] {
+        rustix::mount::unmount(ours, UnmountFlags::DETACH).doing(format_args!("detach {ours}"))?;
+    }
+    // Some engines mount their own over these even with no network.
+    for theirs in ["/etc/hostname", "/etc/hosts", "/etc/resolv.conf"] {
+        let _ = rustix::mount::unmount(theirs, UnmountFlags::DETACH);
+    }
+    if root != Root::Real {
+        enter_namespaces(root)?;
+    }
+    if stow {
+        become_user(0, 0, &[])?;
+        return docker::stow(DOCKER_DATA.as_ref(), "/".as_ref());
+    }
+    let enter = || {
+        if root == Root::Real { keep_privileges_to_ourselves() } else { mounts::cover_containers() }?;
+        restore_names();
+        Ok(Changes::since(created))
+    };
+    Init::set_up(&dir, enter, &Rlimits::default(), docker)?.run(dir)
+}
+
+/// Returns only in the child. The parent stays as the container's process until the child ends.
+fn enter_namespaces(root: Root) -> io::Result<()> {
+    let own_ids = fs::read_to_string("/proc/self/uid_map")?;
+    if root == Root::Remapped && own_ids.split_whitespace().eq(["0", "0", "4294967295"]) {
+        return Err(io::Error::other("the engine was taken to remap user ids, and does not"));
+    }
+    let first = root.first_id();
+    if fs::metadata("/")?.uid() < first {
+        lchown("/", Some(first), Some(first)).doing("give the sandbox its root folder")?;
+    }
+    match namespaces::fork_in_container(IdMap { first_uid: first, first_gid: first })? {
+        Side::Child => Ok(()),
+        Side::Parent(child) => super::exit_with(child),
+    }
+}
+
+/// Init and the runner never call `exec`, so they keep these, and nothing that they start can get them back.
+fn keep_privileges_to_ourselves() -> io::Result<()> {
+    for ours in [CapabilitySet::SYS_ADMIN, CapabilitySet::SYS_PTRACE, CapabilitySet::NET_ADMIN] {
+        rustix::thread::remove_capability_from_bounding_set(ours).doing("give up privileges")?;
+    }
+    let mut sets = rustix::thread::capabilities(None)?;
+    sets.inheritable = CapabilitySet::empty();
+    Ok(rustix::thread::set_capabilities(None, sets)?)
+}
+
+/// Docker hides the image's copies behind empty files. A sandbox that has broken them must still start.
+fn restore_names() {
+    for (path, content) in [("/etc/hostname", format!("{HOSTNAME}\n")), ("/etc/hosts", HOSTS.into())] {
+        if fs::symlink_metadata(path).is_ok_and(|file| file.is_file() && file.size() == 0) {
+            let _ = if_present(fs::remove_file(path)).and_then(|_| fs::write(path, content));
+        }
+    }
+}

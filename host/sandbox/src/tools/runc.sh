@@ -1,0 +1,12 @@
+#!/bin/bash
+# Stands ahead of runc for Docker's daemon. A sandbox may not make control groups, and runc accepts that only for a
+# container that names none. The sandbox's own limits cover all its containers together.
+previous=''
+for argument; do
+  if [[ $previous == --bundle ]]; then
+    # runc ignores keys that it does not know. In a string, these quotes would be escaped.
+    sed -i 's/"cgroupsPath":/"unusedCgroupsPath":/; s/"resources":/"unusedResources":/' "$argument/config.json"
+  fi
+  previous=$argument
+done
+PATH=${PATH#*:} exec runc "$@"
