@@ -43,6 +43,7 @@ pub fn describe(event: &EventKind) -> String {
             format!("Repository in {dir} at {commit}{}", if *local_edits { ", with local edits" } else { "" })
         }
         EventKind::SandboxStarted { image, backend } => format!("Sandbox started from image {image} ({backend})"),
+        EventKind::RuntimePicked { tool, version, reason } => format!("Using {tool} {version}: {reason}"),
         EventKind::SetupStarted { secrets } => format!("Setup started{}", listed(" with the secrets ", secrets)),
         EventKind::StepStarted { name, .. } => format!("▸ {name}"),
         EventKind::StepFinished { name, duration_ms, ok } => {

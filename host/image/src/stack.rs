@@ -22,10 +22,23 @@ pub struct Stack {
 }
 
 impl Stack {
+    /// The `PATH` of an image that declares none.
+    pub const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
     /// Changes whenever a layer or a variable does.
     pub fn digest(&self) -> String {
         let content = serde_json::json!([self.layers, self.env]).to_string();
         format!("sha256:{}", hex::encode(Sha256::digest(content)))
+    }
+
+    /// Puts these folders ahead of the rest of `PATH`.
+    pub fn lead_path_with(&mut self, folders: &[String]) {
+        if folders.is_empty() {
+            return;
+        }
+        let declared = self.env.extract_if(.., |(name, _)| name == "PATH").last();
+        let rest = declared.map_or(Self::DEFAULT_PATH.into(), |(_, path)| path);
+        self.env.push(("PATH".into(), format!("{}:{rest}", folders.join(":"))));
     }
 
     /// Drops layers that show nowhere, since overlayfs refuses a repeated layer and ignores an opaque root.

@@ -46,6 +46,15 @@ pub enum EventKind {
         /// The backend's name.
         backend: String,
     },
+    /// A version that the repository pins is the one on `PATH`.
+    RuntimePicked {
+        /// Such as `node`.
+        tool: String,
+        /// In full.
+        version: String,
+        /// What asks for it, in a sentence.
+        reason: String,
+    },
     /// The setup script began.
     SetupStarted {
         /// The names of the variables that hold its secrets.

@@ -2,10 +2,10 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use prestage::Launcher;
-use prestage::images::{Image, ImportImage, ListImages, PullImage, RemoveImage};
+use prestage::images::{BuildImage, Image, ImportImage, ListImages, PullImage, RemoveImage, STANDARD_RECIPE};
+use prestage::profiles::read_script;
 
-use crate::output;
-use crate::progress::ProgressView;
+use crate::{live, output};
 
 /// Keep the root file systems that sandboxes start from
 #[derive(clap::Args)]
@@ -41,6 +41,26 @@ enum Action {
         #[arg(long)]
         json: bool,
     },
+    /// Build the standard image, or one from your own setup script
+    #[command(after_help = "Examples:\n  prestage image build\n  prestage image build --base ubuntu:22.04\n  \
+                            prestage image build team --base standard --script team.sh")]
+    Build {
+        /// What to call the image; `base` fetches Debian 12 afresh
+        #[arg(default_value = "standard")]
+        name: String,
+        /// The image to build on: a name from `image list`, or else a reference to pull [default: base]
+        #[arg(long)]
+        base: Option<String>,
+        /// A setup script to run in place of the standard recipe
+        #[arg(long, value_name = "FILE")]
+        script: Option<PathBuf>,
+        /// Print the image as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print the standard image's recipe
+    #[command(after_help = "Example:\n  prestage image recipe > team.sh")]
+    Recipe,
     /// List the images
     #[command(alias = "ls", after_help = "Example:\n  prestage image list --json")]
     List {
@@ -58,18 +78,21 @@ enum Action {
 
 impl Images {
     pub async fn run(self, launcher: &Launcher) -> anyhow::Result<()> {
-        let view = ProgressView::default();
-        let launcher = launcher.with_progress(view.progress());
         match self.action {
             Action::Import { name, file, json } => {
                 let piped = file.as_os_str() == "-";
                 anyhow::ensure!(!piped || !std::io::stdin().is_terminal(), "pipe a tar into this, or name a file");
                 let file = if piped { "/dev/stdin".into() } else { std::path::absolute(file)? };
-                announce(&launcher.run(ImportImage { name, file }).await?, json)?;
+                announce(&live::shown(launcher, ImportImage { name, file }).await?, json)?;
             }
             Action::Pull { reference, name, json } => {
-                announce(&launcher.run(PullImage { reference, name }).await?, json)?;
+                announce(&live::shown(launcher, PullImage { reference, name }).await?, json)?;
             }
+            Action::Build { name, base, script, json } => {
+                let script = script.as_deref().map(read_script).transpose()?;
+                announce(&live::shown(launcher, BuildImage { name, base, script }).await?, json)?;
+            }
+            Action::Recipe => output::line(STANDARD_RECIPE.trim_end())?,
             Action::List { json: true } => output::json(&launcher.run(ListImages {}).await?)?,
             Action::List { json: false } => {
                 let rows = launcher.run(ListImages {}).await?.into_iter().map(|image| {

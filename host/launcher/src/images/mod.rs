@@ -1,20 +1,29 @@
-//! Images by name, and the ones that Prestage gets by itself on first need.
+//! Images by name, and the two that Prestage makes by itself on first need: `base` and `standard`.
 
 mod base;
+mod build;
 mod operations;
+mod pins;
+mod runtimes;
 
 use std::fs::{File, TryLockError};
 
+pub use build::STANDARD_RECIPE;
+use futures_util::future::BoxFuture;
 use jiff::Timestamp;
-pub use operations::{ImportImage, ListImages, PullImage, RemoveImage};
+pub use operations::{BuildImage, ImportImage, ListImages, PullImage, RemoveImage};
+pub(crate) use pins::Pinned;
 use prestage_image::{Importer, Stack};
 use prestage_model::{Context, Error, Progress, Result};
 use prestage_sandbox::LayerId;
+pub use runtimes::Runtime;
 use serde::{Deserialize, Serialize};
 
 use crate::Launcher;
+use crate::util::blocking;
 
 const BASE: &str = "base";
+const STANDARD: &str = "standard";
 const MAX_NAME_BYTES: usize = 512;
 
 /// A root file system that sandboxes start from.
@@ -28,55 +37,90 @@ pub struct Image {
     pub layers: Vec<LayerId>,
     /// Variables that everything in the sandbox starts with.
     pub env: Vec<(String, String)>,
+    /// The runtimes among which a repository's pins choose. With none, pins are not read.
+    pub runtimes: Vec<Runtime>,
     /// Where it came from, in words for a person.
     pub source: String,
     /// When it got its name.
     pub created: Timestamp,
 }
 
+impl Image {
+    fn new(importer: &Importer, name: &str, stack: Stack, source: String) -> Self {
+        let (digest, runtimes) = (stack.digest(), runtimes::inventory(&importer.tree(&stack)));
+        let Stack { layers, env } = stack;
+        Self { name: name.into(), digest, layers, env, runtimes, source, created: Timestamp::now() }
+    }
+
+    fn stack(&self) -> Stack {
+        Stack { layers: self.layers.clone(), env: self.env.clone() }
+    }
+}
+
 impl Launcher {
-    /// The image of this name, or the default one. Prestage's own images are made on first need.
+    /// The image of this name, or the standard one. Prestage's own images are made on first need.
     pub async fn image(&self, name: Option<&str>, progress: &Progress) -> Result<Image> {
-        let name = name.unwrap_or(BASE);
-        let store = self.store().await?;
-        if let Some(image) = store.image(name).await? {
-            return Ok(image);
+        let name = name.unwrap_or(STANDARD);
+        match self.store().await?.image(name).await? {
+            Some(image) => Ok(image),
+            None if [BASE, STANDARD].contains(&name) => self.with_progress(progress.clone()).make_once(name).await,
+            None => Err(unknown(name)),
         }
-        if name != BASE {
-            return Err(unknown(name));
-        }
-        let _turn = self.take_turn(name, progress).await?;
-        if let Some(image) = store.image(name).await? {
-            return Ok(image);
-        }
-        let importer = self.importer(progress)?;
+    }
+
+    /// Boxed, since the standard image needs the base.
+    fn make_once<'a>(&'a self, name: &'a str) -> BoxFuture<'a, Result<Image>> {
+        Box::pin(async move {
+            let _turn = self.take_turn(name).await?;
+            match self.store().await?.image(name).await? {
+                Some(image) => Ok(image),
+                None if name == BASE => self.fetch_base().await,
+                None => {
+                    let quietly = self.in_the_background("Building the standard image".into(), STANDARD_RECIPE);
+                    quietly.build(name, None, None).await
+                }
+            }
+        })
+    }
+
+    async fn fetch_base(&self) -> Result<Image> {
+        let importer = self.importer()?;
         let (stack, source) = base::obtain(&importer).await?;
-        self.name_image(name, stack, source).await
+        self.name_image(&importer, BASE, stack, source).await
     }
 
-    fn importer(&self, progress: &Progress) -> Result<Importer> {
-        Importer::new(self.layers()?, self.home().dir("images")?, progress.clone())
+    fn importer(&self) -> Result<Importer> {
+        Importer::new(self.layers()?, self.home().dir("images")?, self.progress().clone())
     }
 
-    async fn name_image(&self, name: &str, stack: Stack, source: String) -> Result<Image> {
-        let (digest, Stack { layers, env }) = (stack.digest(), stack);
-        let image = Image { name: name.into(), digest, layers, env, source, created: Timestamp::now() };
-        self.store().await?.put_image(name, &image).await?;
+    async fn name_image(&self, importer: &Importer, name: &str, stack: Stack, source: String) -> Result<Image> {
+        let (image, store) = (Image::new(importer, name, stack, source), self.store().await?);
+        store.put_image(name, &image).await?;
+        self.forget_added_runtimes(name).await?;
         Ok(image)
     }
 
+    /// They suit only the image that they were added to, and would keep its layers from being freed.
+    async fn forget_added_runtimes(&self, name: &str) -> Result<()> {
+        let (store, prefix) = (self.store().await?, format!("{name}+"));
+        for added in store.images::<Image>().await?.iter().filter(|image| image.name.starts_with(&prefix)) {
+            store.remove_image(&added.name).await?;
+        }
+        Ok(())
+    }
+
     /// Waits until no one else is making `what`. The turn lasts until the file is dropped or this process dies.
-    async fn take_turn(&self, what: &str, progress: &Progress) -> Result<File> {
-        let path = self.home().dir("images")?.join(format!("{what}.lock"));
+    async fn take_turn(&self, what: &str) -> Result<File> {
+        let path = self.home().dir("images")?.join(format!("{}.lock", LayerId::of(what)));
         let doing = format!("lock {}", path.display());
         let file = File::create(&path).or_fail("image.lock", &doing)?;
         match file.try_lock() {
             Err(TryLockError::WouldBlock) => {
-                let waiting = format!("Waiting for another launch, which is making `{what}`");
-                progress.report(&waiting, 0, None);
-                let locked = tokio::task::spawn_blocking(move || file.lock().map(|()| file)).await;
-                progress.report(waiting, 1, Some(1));
-                locked.or_fail("image.lock", &doing)?.or_fail("image.lock", &doing)
+                let waiting = format!("Waiting for another launch, which is getting `{what}`");
+                self.progress().report(&waiting, 0, None);
+                let locked = blocking(move || file.lock().map(|()| file).or_fail("image.lock", doing)).await;
+                self.progress().report(waiting, 1, Some(1));
+                locked
             }
             locked => locked.map(|()| file).or_fail("image.lock", doing),
         }

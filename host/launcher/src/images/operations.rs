@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
-use prestage_model::Result;
+use prestage_model::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Image, check_name, unknown};
+use super::{BASE, Image, check_name, unknown};
 use crate::{Launcher, Operation};
 
 /// Makes an image from a tar of a root file system, plain or compressed with gzip, xz or zstd.
@@ -20,9 +20,9 @@ impl Operation for ImportImage {
 
     async fn run(self, launcher: &Launcher) -> Result<Image> {
         check_name(&self.name)?;
-        let importer = launcher.importer(launcher.progress())?;
+        let importer = launcher.importer()?;
         let stack = importer.import(&self.file).await?;
-        launcher.name_image(&self.name, stack, format!("imported {}", self.file.display())).await
+        launcher.name_image(&importer, &self.name, stack, format!("imported {}", self.file.display())).await
     }
 }
 
@@ -40,10 +40,35 @@ impl Operation for PullImage {
 
     async fn run(self, launcher: &Launcher) -> Result<Image> {
         self.name.as_deref().map(check_name).transpose()?;
-        let importer = launcher.importer(launcher.progress())?;
+        let importer = launcher.importer()?;
         let stack = importer.pull(&self.reference).await?;
         let name = self.name.as_ref().unwrap_or(&self.reference);
-        launcher.name_image(name, stack, format!("pulled {}", self.reference)).await
+        launcher.name_image(&importer, name, stack, format!("pulled {}", self.reference)).await
+    }
+}
+
+/// Makes an image by running a setup script on another. The image called `base` is fetched afresh instead.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct BuildImage {
+    /// What to call it. An image that had this name loses it once the build has succeeded.
+    pub name: String,
+    /// The image to build on, or a reference to pull, in place of `base`.
+    pub base: Option<String>,
+    /// The script's text, in place of [`STANDARD_RECIPE`](super::STANDARD_RECIPE).
+    pub script: Option<String>,
+}
+
+impl Operation for BuildImage {
+    type Output = Image;
+
+    async fn run(self, launcher: &Launcher) -> Result<Image> {
+        check_name(&self.name)?;
+        match (self.name.as_str(), self.base.as_deref(), self.script.as_deref()) {
+            (BASE, None, None) => launcher.fetch_base().await,
+            (BASE, ..) => Err(Error::new("image.name", "`base` is fetched, not built from a recipe")
+                .hint("give the image another name, or replace it with `prestage image pull REFERENCE --name base`")),
+            (name, base, script) => launcher.build(name, base, script).await,
+        }
     }
 }
 
@@ -70,6 +95,9 @@ impl Operation for RemoveImage {
     type Output = ();
 
     async fn run(self, launcher: &Launcher) -> Result<()> {
-        launcher.store().await?.remove_image(&self.name).await?.then_some(()).ok_or_else(|| unknown(&self.name))
+        if !launcher.store().await?.remove_image(&self.name).await? {
+            return Err(unknown(&self.name));
+        }
+        launcher.forget_added_runtimes(&self.name).await
     }
 }

@@ -39,6 +39,7 @@ impl Keeper {
                     self.launcher.backend()?.capture(&sandbox.id, layer).await?;
                     let layers = self.launcher.layers()?;
                     blocking(move || layers.sync()).await?;
+                    self.state(|state| state.record.captured = Some(sandbox.hand_over));
                     self.retire(Status::Removed, EventKind::Removed).await
                 }
                 None => self.open_to_agent(live, sandbox, began).await,
@@ -68,6 +69,8 @@ impl Keeper {
         let plan = &recipe.plan;
         self.journal.record(plan.event());
         plan.fallback.iter().for_each(|fallback| self.warn(fallback.clone()));
+        recipe.pinned.picked.iter().for_each(|event| self.journal.record(event.clone()));
+        recipe.pinned.warnings.iter().for_each(|warning| self.warn(warning.clone()));
 
         let layers = self.launcher.layers()?;
         let (hold, tools) = blocking(move || Ok((layers.hold()?, layers.tools()?))).await?;

@@ -1,5 +1,6 @@
 //! The environment of a script, and of the agent.
 
+use prestage_image::Stack;
 use prestage_sandbox::TRUST_VARIABLES;
 use prestage_wire::NamedValue;
 use prestage_wire::inside::{HOME, TOOLS, TRUST_STORE, USER};
@@ -10,8 +11,6 @@ use super::{Keeper, State};
 
 /// Where the agent can read how setup went.
 pub const STATUS_FILE: &str = "/run/prestage/status.json";
-
-const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 const DEFAULTS: [(&str, &str); 4] = [
     ("LANG", "C.UTF-8"),
@@ -39,7 +38,7 @@ impl Keeper {
             .chain([("PRESTAGE_LAUNCH", id.as_str()), ("PRESTAGE_STATUS", STATUS_FILE)].map(owned))
             .chain(hand_over.variables.iter().cloned())
             .collect();
-        let base = env.iter().rfind(|(name, _)| name == "PATH").map_or(DEFAULT_PATH, |(_, path)| path);
+        let base = env.iter().rfind(|(name, _)| name == "PATH").map_or(Stack::DEFAULT_PATH, |(_, path)| path);
         let path = path(&hand_over.path, base);
         env.extend([("PATH", path.as_str()), ("PRESTAGE_PATH", &path)].map(owned));
         env.into_iter().map(|(name, value)| NamedValue::new(name, value)).collect()

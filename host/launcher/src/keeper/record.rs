@@ -5,7 +5,7 @@ use prestage_plugin::PluginSet;
 use prestage_sandbox::{LayerId, SandboxId, Spec};
 use serde::{Deserialize, Serialize};
 
-use crate::images::Image;
+use crate::images::{Image, Pinned};
 use crate::profiles::Plan;
 use crate::repo::{Author, Source};
 use crate::tree;
@@ -25,6 +25,8 @@ pub struct Record {
     pub seen: Option<Vec<tree::State>>,
     /// The work as it was last pulled.
     pub pulled: Option<Vec<tree::State>>,
+    /// What setup handed over, where its sandbox became a layer.
+    pub captured: Option<HandOver>,
 }
 
 impl Record {
@@ -51,6 +53,7 @@ pub struct Recipe {
     pub asked: (Option<String>, Limits),
     /// In place of a hand-over, keep what setup made as this layer.
     pub capture: Option<LayerId>,
+    pub pinned: Pinned,
 }
 
 /// A sandbox that has been handed over.

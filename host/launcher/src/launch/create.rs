@@ -9,7 +9,7 @@ use prestage_wire::NamedValue;
 use serde::{Deserialize, Serialize};
 
 use super::{Repository, unknown_launch};
-use crate::images::Image;
+use crate::images::{Image, Pinned};
 use crate::keeper::protocol::{Request, Supplied};
 use crate::keeper::record::{Recipe, Record};
 use crate::profiles::Plan;
@@ -65,7 +65,10 @@ impl Operation for Restart {
         let (launch, Record { recipe, source, .. }) = found.ok_or_else(|| unknown_launch(id.as_str()))?;
         let plan = launcher.plan(&launch.scope, &recipe.plan.choice, StartedBy::Restart).await?;
         let secrets = launcher.supply(&launch.scope, &plan, Some(id)).await?;
-        let recipe = launcher.recipe(&launch.scope, plan, recipe.asked, source.as_ref(), None).await?;
+        let pins = recipe.pinned.pins;
+        let mut recipe = launcher.recipe(&launch.scope, plan, recipe.asked, None).await?;
+        recipe.pinned.pins = pins;
+        launcher.pin_runtimes(&mut recipe, source.as_ref(), false).await?;
         launcher.ask(id, Request::Restart { recipe: Box::new(recipe), secrets, force: self.force }).await
     }
 }
@@ -83,7 +86,8 @@ impl Launcher {
         let scope = self.project_for(new.scope.as_ref(), identities).await?;
         let plan = self.plan(&scope, &new.choice, new.started_by).await?;
         let secrets = self.supply(&scope, &plan, None).await?;
-        let recipe = self.recipe(&scope, plan, (new.image, new.limits), source.as_ref(), capture).await?;
+        let mut recipe = self.recipe(&scope, plan, (new.image, new.limits), capture).await?;
+        self.pin_runtimes(&mut recipe, source.as_ref(), new.reference.is_none()).await?;
         let launch = Launch {
             id: id.clone(),
             status: Status::Starting,
@@ -98,7 +102,17 @@ impl Launcher {
             work: Work::None,
         };
         let (checkout, setting_up) = (Vec::new(), recipe.image.layers.clone());
-        let record = Record { source, author, checkout, recipe, setting_up, sandbox: None, seen: None, pulled: None };
+        let record = Record {
+            source,
+            author,
+            checkout,
+            recipe,
+            setting_up,
+            sandbox: None,
+            seen: None,
+            pulled: None,
+            captured: None,
+        };
         let begin = Request::Begin { launch: Box::new(launch), record: Box::new(record), secrets };
         self.client(&id, Some(keeper)).await?.ask(self, begin).await
     }
@@ -108,7 +122,6 @@ impl Launcher {
         scope: &Scope,
         plan: Plan,
         asked: (Option<String>, Limits),
-        _source: Option<&crate::repo::Source>,
         capture: Option<(Image, LayerId)>,
     ) -> Result<Recipe> {
         let (name, Limits { memory, cpus, processes }) = &asked;
@@ -126,7 +139,15 @@ impl Launcher {
                 None,
             ),
         };
-        Ok(Recipe { plan, image, limits, plugins: self.plugins_for(scope).await?, asked, capture })
+        Ok(Recipe {
+            plan,
+            image,
+            limits,
+            plugins: self.plugins_for(scope).await?,
+            asked,
+            capture,
+            pinned: Pinned::default(),
+        })
     }
 
     /// The values of the plan's secrets. A script given with the launch may also take one from our environment or,

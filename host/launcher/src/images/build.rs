@@ -1,0 +1,93 @@
+//! An image is built by running a setup script and keeping its sandbox's files.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use futures_util::future::BoxFuture;
+use prestage_image::{Importer, Stack};
+use prestage_model::{Choice, Context, Error, EventKind, FailurePolicy, Result, Setup};
+use prestage_sandbox::LayerId;
+
+use super::{BASE, Image, base, setting};
+use crate::Launcher;
+use crate::keeper::record::Record;
+use crate::launch::{NewLaunch, Update, Watcher};
+
+/// The setup script that makes the standard image.
+pub const STANDARD_RECIPE: &str = include_str!("standard.sh");
+
+pub(super) const RUNTIME_TOOL: &str = "usr/local/bin/prestage-runtime";
+const CHANNEL: &str = "PRESTAGE_CONDA_CHANNEL";
+
+impl Launcher {
+    /// Builds `script`, or else the standard recipe, on the image called `base`, which is pulled if there is none.
+    pub(super) async fn build(&self, name: &str, base: Option<&str>, script: Option<&str>) -> Result<Image> {
+        let importer = self.importer()?;
+        let base = base.unwrap_or(BASE);
+        let mut stack = match self.image(Some(base), self.progress()).await {
+            Ok(image) => image.stack(),
+            Err(error) if error.code == "image.unknown" => importer.pull(base).await?,
+            Err(error) => return Err(error),
+        };
+        stack = base::with_unattended_apt(&importer, stack).await?;
+        let tool = importer.files(&[(RUNTIME_TOOL, 0o755, include_str!("runtime.sh"))]).await?;
+        if !stack.layers.contains(&tool) {
+            stack.layers.push(tool);
+        }
+        let built = self.run_on(&importer, base, stack, script.unwrap_or(STANDARD_RECIPE)).await;
+        let stack = built.map_err(|error| Error { message: format!("could not build `{name}`: {error}"), ..error })?;
+        let recipe = if script.is_some() { "a script" } else { "the standard recipe" };
+        self.name_image(&importer, name, stack, format!("built on {base} with {recipe}")).await
+    }
+
+    /// `stack` with what the script made and handed over. The importer keeps the new layer from being collected.
+    ///
+    /// Boxed, since this launches, and a launch may need an image.
+    pub(super) fn run_on<'a>(
+        &'a self,
+        importer: &'a Importer,
+        name: &'a str,
+        mut stack: Stack,
+        script: &'a str,
+    ) -> BoxFuture<'a, Result<Stack>> {
+        Box::pin(async move {
+            let layer = LayerId::of(format!("build {}", getrandom::u64().or_fail("internal", "make an id")?));
+            let mut image = Image::new(importer, name, stack.clone(), String::new());
+            image.env.extend(setting(CHANNEL).map(|channel| (CHANNEL.into(), channel)));
+            let setup = Setup {
+                script: script.into(),
+                secrets: Vec::new(),
+                timeout: Setup::MAX_TIMEOUT,
+                on_failure: FailurePolicy::Fail,
+                allow_paths: Vec::new(),
+            };
+            let new = NewLaunch { choice: Choice::Script(setup), ..NewLaunch::default() };
+            let launch = self.launch(new, Some((image, layer.clone()))).await?;
+            launch.error.map_or(Ok(()), Err)?;
+
+            let record = self.store().await?.launch_detail::<Record>(&launch.id).await?;
+            let hand_over = record.and_then(|record| record.captured).unwrap_or_default();
+            stack.layers.push(layer);
+            stack.env.retain(|(name, _)| hand_over.variables.iter().all(|(handed, _)| handed != name));
+            stack.env.extend(hand_over.variables);
+            stack.lead_path_with(&hand_over.path);
+            Ok(stack)
+        })
+    }
+
+    /// This launcher for work that another launch waits on: it shows the steps of `script` as progress, and no more.
+    pub(super) fn in_the_background(&self, what: String, script: &str) -> Self {
+        let (progress, started) = (self.progress().clone(), AtomicU64::new(0));
+        let steps = Some(script.matches("::step::").count() as u64).filter(|steps| *steps > 0);
+        self.with_watcher(Watcher::new(move |update| {
+            let Update::Event(event) = update else { return };
+            match &event.kind {
+                EventKind::SandboxStarted { .. } if steps.is_none() => progress.report(&what, 0, None),
+                EventKind::StepStarted { name, .. } => {
+                    progress.report(format!("{what}: {name}"), started.fetch_add(1, Ordering::Relaxed), steps);
+                }
+                EventKind::Removed | EventKind::Failed { .. } => progress.report(&what, 1, Some(1)),
+                _ => {}
+            }
+        }))
+    }
+}

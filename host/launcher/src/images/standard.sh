@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# The standard image: a setup script like any other, whose sandbox is kept. It suits Debian and Ubuntu.
+set -euo pipefail
+
+echo "::step::Install system packages"
+sudo tee /etc/dpkg/dpkg.cfg.d/prestage >/dev/null <<'CONFIG'
+force-unsafe-io
+force-confold
+path-exclude=/usr/share/doc/*
+path-include=/usr/share/doc/*/copyright
+path-exclude=/usr/share/locale/*/LC_MESSAGES/*
+CONFIG
+sudo apt-get update
+sudo apt-get install --yes --no-install-recommends \
+    build-essential bzip2 ca-certificates curl git jq less libssl-dev openssh-client pkg-config procps \
+    python-is-python3 python3-dev python3-pip python3-venv sudo unzip xz-utils
+sudo apt-get clean
+sudo find /var/lib/apt/lists -type f -delete
+
+# A bare `pip install` goes to ~/.local, where it cannot break the system.
+printf '[global]\nbreak-system-packages = true\n' | sudo tee /etc/pip.conf >/dev/null
+prestage-runtime adopt python "$(python3 -c 'import platform; print(platform.python_version())')"
+
+echo "::step::Install Node"
+prestage-runtime install node 22
+prestage-runtime install --default node 24
+
+echo "::step::Install Go"
+prestage-runtime install --default go
+
+echo "::step::Install Rust"
+prestage-runtime install --default rust
