@@ -2,10 +2,11 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Stdio;
 
 use prestage_model::{Context, Error, Progress, Result};
+use prestage_sandbox::on_path;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 
@@ -41,8 +42,14 @@ pub(crate) async fn debian(mirror: Option<&str>, mut tar: tokio::fs::File, progr
     // Subordinate ids must be able to read it, which rules out the state folder.
     let tools = tempfile::Builder::new().prefix("prestage-").tempdir().or_fail(CODE, "make a temporary folder")?;
     fs::set_permissions(&tools, Permissions::from_mode(0o755)).or_fail(CODE, "make a temporary folder")?;
-    let program = obtain(tools.path(), "mmdebstrap", "usr/bin/mmdebstrap").await?;
-    let keyring = obtain(tools.path(), "debian-archive-keyring", KEYRING).await?;
+    let program = match on_path("mmdebstrap") {
+        Some(program) => program,
+        None => borrow(tools.path(), "mmdebstrap").await?.join("usr/bin/mmdebstrap"),
+    };
+    let mut keyring = Path::new("/").join(KEYRING);
+    if !keyring.exists() {
+        keyring = borrow(tools.path(), "debian-archive-keyring").await?.join(KEYRING);
+    }
     let mirror = mirror.unwrap_or(MIRROR).trim_end_matches('/');
 
     let mut child = Command::new(program)
@@ -85,16 +92,12 @@ pub(crate) async fn debian(mirror: Option<&str>, mut tar: tokio::fs::File, progr
     Ok(())
 }
 
-/// Finds a package's file on the host, or else downloads the package and unpacks it in `tools`.
-async fn obtain(tools: &Path, package: &str, file: &str) -> Result<PathBuf> {
-    let installed = Path::new("/").join(file);
-    if installed.exists() {
-        return Ok(installed);
-    }
+/// Unpacks one of the host's own packages in `tools`, which needs no root.
+async fn borrow<'a>(tools: &'a Path, package: &str) -> Result<&'a Path> {
     let script = r#"umask 022 && apt-get download "$1" && dpkg-deb --extract "$1"_*.deb ."#;
     let download = Command::new("sh").args(["-c", script, "sh", package]).current_dir(tools).output().await;
     if download.is_ok_and(|output| output.status.success()) {
-        return Ok(tools.join(file));
+        return Ok(tools);
     }
     Err(Error::new(CODE, format!("making Debian 12 without a registry needs {package}, which this host lacks")).hint(
         format!(

@@ -12,5 +12,5 @@ mod tools;
 
 pub use backend::{Backend, Check, Connection, Duplex, SandboxId, Spec};
 pub use layers::{Hold, LayerId, Layers};
-pub use native::{Native, short_path};
+pub use native::{Native, on_path, short_path};
 pub use tools::{KEPT_BY_SUDO, TRUST_VARIABLES};

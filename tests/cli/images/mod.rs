@@ -1,9 +1,13 @@
 //! Images: imported, pulled, made on first need and built; the runtimes in them; and the example profiles.
 
+mod build;
+mod examples;
 mod import;
 mod layer;
+mod pins;
 mod pull;
 mod server;
+mod standard;
 
 use crate::support::{Ran, World};
 

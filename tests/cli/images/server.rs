@@ -24,7 +24,7 @@ pub fn free_address() -> String {
 /// Docker's own registry server, with one repository.
 pub struct Registry {
     pub host: String,
-    server: Running,
+    _server: Running,
     dir: TempDir,
 }
 
@@ -48,7 +48,7 @@ impl Registry {
         fs::write(dir.path().join("config.yml"), config.to_string()).unwrap();
         let server = Command::new("docker-registry").arg("serve").arg(dir.path().join("config.yml")).start();
         eventually("the registry", || TcpStream::connect(&host).is_ok());
-        Self { host, server, dir }
+        Self { host, _server: server, dir }
     }
 
     pub fn reference(&self, tag: &str) -> String {
@@ -78,10 +78,6 @@ impl Registry {
     pub fn stored(&self, blob: &[u8]) -> PathBuf {
         let hash = hex::encode(Sha256::digest(blob));
         self.dir.path().join(format!("docker/registry/v2/blobs/sha256/{}/{hash}/data", &hash[..2]))
-    }
-
-    pub fn log(&self) -> String {
-        self.server.printed()
     }
 
     fn push_manifest(&self, tag: &str, kind: &str, mut manifest: Value) -> Value {

@@ -13,7 +13,7 @@ mod ordinary_user;
 mod process;
 mod repo;
 mod sandbox;
-mod template;
+pub mod template;
 mod terminal;
 mod world;
 

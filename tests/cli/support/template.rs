@@ -22,27 +22,40 @@ pub fn root_tar() -> &'static str {
     &TAR
 }
 
-/// Fills an empty state folder. Layers never change, so their files can be shared.
+/// Fills an empty state folder with the test image.
 pub(super) fn copy_into(home: &Path) {
-    static TEMPLATE: LazyLock<PathBuf> = LazyLock::new(prepare);
-    let copy = r#"tar -c --exclude=./machine/layers . | tar -xp -C "$0" && cp -al machine/layers "$0/machine/""#;
-    Command::new("bash").args(["-o", "pipefail", "-c", copy]).arg(home).current_dir(&*TEMPLATE).finish().ok();
+    static TEMPLATE: LazyLock<PathBuf> = LazyLock::new(|| {
+        let stamp = format!("{:?} {}", fs::metadata(PRESTAGE).unwrap().modified().unwrap(), root_tar());
+        keep("template", &stamp, with_test_image)
+    });
+    copy(&TEMPLATE, home);
 }
 
-fn prepare() -> PathBuf {
+fn with_test_image() -> World {
+    let world = World::bare();
+    world.command(&["image", "import", IMAGE, root_tar()]).start().slow().finish().ok();
+    // Fills the caches of a first launch. If launching is broken, the tests about it say so.
+    let warm_up = ["run", "--no-repo", "--script", &world.script("echo ::step::Warm"), "--", "true"];
+    world.command(&warm_up).start().slow().finish();
+    world
+}
+
+/// Layers never change, so their files can be shared.
+pub fn copy(template: &Path, home: &Path) {
+    let copy = r#"tar -c --exclude=./machine/layers . | tar -xp -C "$0" && cp -al machine/layers "$0/machine/""#;
+    Command::new("bash").args(["-o", "pipefail", "-c", copy]).arg(home).current_dir(template).finish().ok();
+}
+
+/// The state folder of the world that `make` gives, which is made again only when `stamp` changes.
+pub fn keep(name: &str, stamp: &str, make: impl FnOnce() -> World) -> PathBuf {
     let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(PRESTAGE);
-    let template = Path::new(SCRATCH).join(format!("template-{hash:x}"));
+    let template = Path::new(SCRATCH).join(format!("{name}-{hash:x}"));
     // Test runners that use a process for each test all come here at once.
     let lock = File::create(template.with_extension("lock")).unwrap();
     lock.lock().unwrap();
     let stamp_file = template.with_extension("stamp");
-    let stamp = format!("{:?} {}", fs::metadata(PRESTAGE).unwrap().modified().unwrap(), root_tar());
-    if fs::read_to_string(&stamp_file).ok().as_ref() != Some(&stamp) {
-        let world = World::bare();
-        world.command(&["image", "import", IMAGE, root_tar()]).start().slow().finish().ok();
-        // Fills the caches of a first launch. If launching is broken, the tests about it say so.
-        let warm_up = ["run", "--no-repo", "--script", &world.script("echo ::step::Warm"), "--", "true"];
-        world.command(&warm_up).start().slow().finish();
+    if fs::read_to_string(&stamp_file).ok().as_deref() != Some(stamp) {
+        let world = make();
         world.remove_sandboxes();
         _ = fs::remove_dir_all(&template);
         fs::rename(world.home(), &template).unwrap();

@@ -24,9 +24,17 @@ prestage-runtime adopt python "$(python3 -c 'import platform; print(platform.pyt
 echo "::step::Install Node"
 prestage-runtime install node 22
 prestage-runtime install --default node 24
+# Corepack takes the versions whose hashes it knows, all from npm's registry, and leaves package.json alone.
+registry=$(npm config get registry)
+cat >>"$PS_ENV" <<VARIABLES
+COREPACK_DEFAULT_TO_LATEST=0
+COREPACK_ENABLE_AUTO_PIN=0
+COREPACK_NPM_REGISTRY=${registry%/}
+VARIABLES
 
 echo "::step::Install Go"
 prestage-runtime install --default go
+go telemetry off
 
 echo "::step::Install Rust"
 prestage-runtime install --default rust

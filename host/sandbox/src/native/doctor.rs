@@ -12,6 +12,7 @@ use crate::{Backend, Check, SandboxId, Spec};
 /// Overlays in a user namespace came with this version.
 const OLDEST_KERNEL: (u32, u32) = (5, 11);
 
+/// The first program of this name on `PATH`.
 pub fn on_path(program: &str) -> Option<PathBuf> {
     std::env::split_paths(&std::env::var_os("PATH")?).map(|dir| dir.join(program)).find(|path| path.is_file())
 }

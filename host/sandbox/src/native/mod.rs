@@ -16,7 +16,8 @@ use prestage_wire::{Boot, Job};
 
 use crate::layers::{LAYERS, names_in};
 use crate::{Backend, Check, Connection, LayerId, Layers, SandboxId, Spec, helper};
-pub(crate) use doctor::{install_command, on_path};
+pub(crate) use doctor::install_command;
+pub use doctor::on_path;
 use init::Init;
 
 const SANDBOXES: &str = "sandboxes";
