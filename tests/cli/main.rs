@@ -16,5 +16,6 @@ mod scan;
 mod script;
 mod secrecy;
 mod secrets;
+mod snapshots;
 mod usage;
 mod work;

@@ -1,6 +1,6 @@
 //! The timeline's events in words, for the live view and for `timeline` alike.
 
-use prestage::model::{EventKind, Outcome};
+use prestage::model::{EventKind, Outcome, Script};
 
 pub fn duration(millis: u64) -> String {
     match millis {
@@ -16,6 +16,13 @@ pub fn outcome(outcome: &Outcome) -> String {
         Outcome::TimedOut => "timed out".into(),
         Outcome::DidNotRun { reason } => format!("did not run: {reason}"),
         Outcome::Unknown { reason } => format!("outcome unknown: {reason}"),
+    }
+}
+
+pub fn title(script: Script) -> &'static str {
+    match script {
+        Script::Setup => "Setup",
+        Script::Start => "The start script",
     }
 }
 
@@ -44,7 +51,16 @@ pub fn describe(event: &EventKind) -> String {
         }
         EventKind::SandboxStarted { image, backend } => format!("Sandbox started from image {image} ({backend})"),
         EventKind::RuntimePicked { tool, version, reason } => format!("Using {tool} {version}: {reason}"),
-        EventKind::SetupStarted { secrets } => format!("Setup started{}", listed(" with the secrets ", secrets)),
+        EventKind::SnapshotMissed { reason } => format!("No snapshot fits: {reason}"),
+        EventKind::SnapshotAwaited => "Waiting for another launch, which is making the snapshot".into(),
+        EventKind::SnapshotUsed { snapshot } => format!("Starting from snapshot {snapshot}"),
+        EventKind::SnapshotSaved { snapshot, bytes, duration_ms } => {
+            format!("Saved snapshot {snapshot}, {} ({})", bytesize::ByteSize(*bytes), duration(*duration_ms))
+        }
+        EventKind::SnapshotSkipped { reason } => format!("No snapshot is made: {reason}"),
+        EventKind::SetupStarted { script, secrets } => {
+            format!("{} started{}", title(*script), listed(" with the secrets ", secrets))
+        }
         EventKind::StepStarted { name, .. } => format!("▸ {name}"),
         EventKind::StepFinished { name, duration_ms, ok } => {
             format!("{} {name} ({})", if *ok { "✓" } else { "✗" }, duration(*duration_ms))
@@ -64,8 +80,8 @@ pub fn describe(event: &EventKind) -> String {
             format!("A credential ({credential}) was printed: {} [{plugin}]", word(verdict))
         }
         EventKind::PluginFailed { error, .. } => error.to_string(),
-        EventKind::SetupFinished { outcome: ended, duration_ms } => {
-            format!("Setup {} ({})", outcome(ended), duration(*duration_ms))
+        EventKind::SetupFinished { script, outcome: ended, duration_ms } => {
+            format!("{} {} ({})", title(*script), outcome(ended), duration(*duration_ms))
         }
         EventKind::Swept { files, deleted, duration_ms } => {
             format!(

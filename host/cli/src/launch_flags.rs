@@ -54,6 +54,9 @@ pub struct LaunchFlags {
     /// Run this bash script in place of a profile
     #[arg(long, value_name = "FILE", help_heading = "Setup")]
     script: Option<PathBuf>,
+    /// Run this bash script after it, and again when the sandbox is resumed
+    #[arg(long, value_name = "FILE", requires = "script", help_heading = "Setup")]
+    start: Option<PathBuf>,
     /// Give the script a stored secret, or else your environment variable of that name
     // Parsed later, because a usage error would repeat a value that was typed here by mistake.
     #[arg(long, value_name = "NAME[:VARIABLE]", requires = "script", help_heading = "Setup")]
@@ -118,6 +121,8 @@ impl LaunchFlags {
                 timeout: self.timeout.unwrap_or(Setup::DEFAULT_TIMEOUT),
                 on_failure: self.on_failure.unwrap_or_default(),
                 allow_paths: self.allow_path,
+                start: self.start.as_deref().map(read_script).transpose()?,
+                ..Setup::default()
             }),
             (None, Some(name)) => Choice::Named(name),
             (None, None) if self.no_profile => Choice::None,

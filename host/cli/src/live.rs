@@ -44,7 +44,8 @@ struct View {
     last_is_open: bool,
     /// The next line is the one that named the step.
     skip_line: bool,
-    script_ran: bool,
+    /// The script that runs or last ran, if any has.
+    script: &'static str,
 }
 
 impl View {
@@ -61,9 +62,9 @@ impl View {
     fn event(&mut self, event: &EventKind) {
         let text = output::plain(&events::describe(event));
         match event {
-            EventKind::SetupStarted { .. } => {
-                self.script_ran = true;
-                self.begin("Setup");
+            EventKind::SetupStarted { script, .. } => {
+                self.script = events::title(*script);
+                self.begin(self.script);
             }
             EventKind::StepStarted { name, .. } => {
                 self.begin(name);
@@ -77,7 +78,7 @@ impl View {
             }
             EventKind::StepFinished { ok, .. } => {
                 self.print(if *ok { style(text).green() } else { style(text).red() }.for_stderr());
-                self.begin("Setup");
+                self.begin(self.script);
             }
             EventKind::SetupFinished { outcome, .. } => {
                 self.clear();
@@ -97,7 +98,11 @@ impl View {
             }
             EventKind::Annotation { .. } if self.on_terminal => self.print(text),
             EventKind::ProfileResolved { profile: Some(_), .. } | EventKind::Restarting { .. } => self.print(text),
-            EventKind::Ready { .. } if self.script_ran => self.print(style(text).bold().for_stderr()),
+            EventKind::SnapshotMissed { .. } | EventKind::SnapshotAwaited | EventKind::SnapshotSaved { .. } => {
+                self.print(text)
+            }
+            EventKind::SnapshotSkipped { .. } => self.print(output::warning(&text)),
+            EventKind::Ready { .. } if !self.script.is_empty() => self.print(style(text).bold().for_stderr()),
             _ => {}
         }
     }

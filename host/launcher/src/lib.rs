@@ -18,6 +18,7 @@ mod repo;
 mod runner;
 pub mod scan;
 pub mod secrets;
+pub mod snapshots;
 mod tree;
 mod util;
 

@@ -55,8 +55,36 @@ pub enum EventKind {
         /// What asks for it, in a sentence.
         reason: String,
     },
-    /// The setup script began.
+    /// No snapshot fits, so setup runs.
+    SnapshotMissed {
+        /// What changed since the nearest one.
+        reason: String,
+    },
+    /// Another launch is making the snapshot that this one needs.
+    SnapshotAwaited,
+    /// The launch starts from a snapshot, in place of running setup.
+    SnapshotUsed {
+        /// Its id.
+        snapshot: String,
+    },
+    /// What setup made became a snapshot.
+    SnapshotSaved {
+        /// Its id.
+        snapshot: String,
+        /// The disk that it takes.
+        bytes: u64,
+        /// The time from the end of setup's services, sweep included.
+        duration_ms: u64,
+    },
+    /// The profile asks for a snapshot, and none is made.
+    SnapshotSkipped {
+        /// Why.
+        reason: String,
+    },
+    /// A script began.
     SetupStarted {
+        /// Which.
+        script: Script,
         /// The names of the variables that hold its secrets.
         secrets: Vec<String>,
     },
@@ -120,8 +148,10 @@ pub enum EventKind {
         /// What it did, and what that cost.
         error: Error,
     },
-    /// The setup script ended.
+    /// A script ended.
     SetupFinished {
+        /// Which.
+        script: Script,
         /// How it ended.
         outcome: Outcome,
         /// How long it took.
@@ -195,6 +225,26 @@ pub enum EventKind {
     },
     /// The sandbox and its files are gone.
     Removed,
+}
+
+/// One of a profile's two scripts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Script {
+    /// The one that makes files, which a snapshot can keep.
+    Setup,
+    /// The one that starts services.
+    Start,
+}
+
+impl Script {
+    /// What messages call it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Setup => "setup",
+            Self::Start => "the start script",
+        }
+    }
 }
 
 /// How a command ended. Nothing claims more than it knows.

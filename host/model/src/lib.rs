@@ -21,7 +21,7 @@ mod setup;
 
 pub use automation::Automation;
 pub use error::{Context, Error, Result};
-pub use event::{Event, EventKind, Outcome};
+pub use event::{Event, EventKind, Outcome, Script};
 pub use finding::{Diagnosis, LeakVerdict, Severity};
 pub use launch::{Launch, LaunchId, Status, Work};
 pub use name::Name;

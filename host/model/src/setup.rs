@@ -25,6 +25,30 @@ pub struct Setup {
     /// Globs of files in which the script may leave a secret.
     #[serde(default)]
     pub allow_paths: Vec<String>,
+    /// Bash text that runs after the script on every launch, warm or cold, and when a stopped sandbox is resumed.
+    #[serde(default)]
+    pub start: Option<String>,
+    /// Whether a profile's successful setup is kept, for later launches to start from.
+    #[serde(default)]
+    pub snapshot: bool,
+    /// Globs of the repository's files that a snapshot depends on. With none, it depends on all of them.
+    #[serde(default)]
+    pub watch: Vec<String>,
+}
+
+impl Default for Setup {
+    fn default() -> Self {
+        Self {
+            script: String::new(),
+            secrets: Vec::new(),
+            timeout: Self::DEFAULT_TIMEOUT,
+            on_failure: FailurePolicy::default(),
+            allow_paths: Vec::new(),
+            start: None,
+            snapshot: false,
+            watch: Vec::new(),
+        }
+    }
 }
 
 impl Setup {

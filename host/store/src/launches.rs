@@ -1,9 +1,8 @@
 //! Launches, with their timelines and the private values that their keepers need.
 
-use prestage_model::{Context, Error, Event, Launch, LaunchId, Result, Scope, Secret, Status};
+use prestage_model::{Error, Event, Launch, LaunchId, Result, Scope, Secret, Status};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use zeroize::Zeroizing;
 
 use crate::Store;
 use crate::sql::{Conditions, Value, params};
@@ -77,11 +76,7 @@ impl Store {
         let Some(row) = self.db.find("SELECT detail FROM launches WHERE id = $1", params![id.as_str()]).await? else {
             return Ok(None);
         };
-        let detail = self.decrypt(&["launches", id.as_str()], row.bytes(0)?)?;
-        // The parser's own message could quote a private value.
-        serde_json::from_slice(detail.expose())
-            .map_err(|_| Error::new("store.damaged", format!("the record of launch {id} has an unknown shape")))
-            .map(Some)
+        self.decrypt_json(&["launches", id.as_str()], row.bytes(0)?).map(Some)
     }
 
     /// Launches, newest first.
@@ -151,8 +146,7 @@ impl Store {
     }
 
     fn encrypt_detail(&self, id: &LaunchId, detail: &impl Serialize) -> Result<Vec<u8>> {
-        let text = Zeroizing::new(serde_json::to_vec(detail).or_fail("store", "encode a launch")?);
-        self.encrypt(&["launches", id.as_str()], &text)
+        self.encrypt_json(&["launches", id.as_str()], detail)
     }
 
     async fn insert_launch_secret(&self, to: &Connection, id: &LaunchId, name: &str, value: &Secret) -> Result<()> {

@@ -12,6 +12,7 @@ mod key;
 mod launches;
 mod leases;
 mod schema;
+mod snapshots;
 mod sql;
 mod sqlite;
 
@@ -59,6 +60,18 @@ impl Store {
 
     fn decrypt(&self, place: &[&str], stored: &[u8]) -> Result<Secret> {
         self.key()?.decrypt(place, stored)
+    }
+
+    fn encrypt_json(&self, place: &[&str], value: &impl serde::Serialize) -> Result<Vec<u8>> {
+        use prestage_model::Context;
+        self.encrypt(place, &zeroize::Zeroizing::new(serde_json::to_vec(value).or_fail("store", "encode a record")?))
+    }
+
+    fn decrypt_json<T: serde::de::DeserializeOwned>(&self, place: &[&str], stored: &[u8]) -> Result<T> {
+        // The parser's own message could quote a private value.
+        serde_json::from_slice(self.decrypt(place, stored)?.expose()).map_err(|_| {
+            prestage_model::Error::new("store.damaged", format!("the record {} has an unknown shape", place.join("/")))
+        })
     }
 
     fn key(&self) -> Result<&Key> {

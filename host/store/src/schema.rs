@@ -19,6 +19,8 @@ const VERSIONS: &[&[&str]] = &[&[
         launch TEXT NOT NULL REFERENCES launches ON DELETE CASCADE, seq BIGINT NOT NULL,
         record TEXT NOT NULL, PRIMARY KEY (launch, seq))",
     "CREATE TABLE images (name TEXT PRIMARY KEY, record TEXT NOT NULL)",
+    "CREATE TABLE snapshots (id TEXT PRIMARY KEY, project TEXT NOT NULL, record BYTEA NOT NULL)",
+    "CREATE INDEX snapshots_by_project ON snapshots (project)",
     "CREATE TABLE leases (name TEXT PRIMARY KEY, holder TEXT NOT NULL, expires BIGINT NOT NULL)",
     "CREATE TABLE scopes (name TEXT PRIMARY KEY)",
     "CREATE TABLE repositories (

@@ -45,6 +45,8 @@ pub enum Task {
     Processes,
     /// Asks those processes to end, and after this long makes them: [`Answer::Nothing`].
     EndProcesses(Duration),
+    /// Removes new sockets and pid files, and measures what differs from the image: [`Answer::DiskUsed`].
+    Tidy,
     /// Sums up what differs from the image under a folder: [`Answer::Fingerprint`].
     Fingerprint {
         /// The folder.
@@ -74,6 +76,8 @@ pub enum Answer {
     },
     /// The processes, oldest first.
     Processes(Vec<Process>),
+    /// In bytes.
+    DiskUsed(u64),
     /// A number that changes when any file does, and is 0 when none differs from the image.
     Fingerprint(u64),
 }

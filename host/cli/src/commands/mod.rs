@@ -15,6 +15,7 @@ mod project;
 pub mod run;
 mod scan;
 mod secret;
+mod snapshot;
 mod work;
 
 use std::process::ExitCode;
@@ -48,6 +49,8 @@ pub enum Command {
     #[command(subcommand)]
     Plugin(plugin::Plugin),
     Scan(scan::Scan),
+    #[command(subcommand)]
+    Snapshot(snapshot::Snapshot),
     Apply(apply::Apply),
     Doctor(host::Doctor),
     Gc(host::Gc),
@@ -82,6 +85,7 @@ impl Command {
             Self::Automation(command) => return command.run(launcher).await,
             Self::Plugin(command) => return command.run(launcher).await,
             Self::Scan(command) => command.run(launcher).await?,
+            Self::Snapshot(command) => command.run(launcher).await?,
             Self::Apply(command) => command.run(launcher).await?,
             Self::Completions(command) => command.run()?,
         }

@@ -82,6 +82,14 @@ pub struct ProfileEntry {
     /// Globs of files in which the script may leave a secret.
     #[serde(default)]
     pub allow_paths: Vec<String>,
+    /// The file of a script that runs on every launch, warm or cold, from the folder of this one.
+    pub start: Option<PathBuf>,
+    /// Whether a successful setup is kept, for later launches to start from.
+    #[serde(default)]
+    pub snapshot: bool,
+    /// Globs of the repository's files that the snapshot depends on: all of them unless given.
+    #[serde(default)]
+    pub watch: Vec<String>,
     /// The image, when not the default one.
     pub image: Option<String>,
     /// The sandbox's memory, such as `4GiB`.

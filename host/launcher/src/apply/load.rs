@@ -94,6 +94,9 @@ fn profile(dir: &Path, entry: ProfileEntry) -> Result<ProfileChanges> {
         timeout: timeout.or_fail(CODE, "read `timeout`")?,
         on_failure: entry.on_failure,
         allow_paths: entry.allow_paths,
+        start: entry.start.map(|file| read_script(&dir.join(file))).transpose()?,
+        snapshot: entry.snapshot,
+        watch: entry.watch,
         image: entry.image,
         limits: Limits { memory: memory.map(|size| size.as_u64()), cpus: entry.cpus, processes: entry.processes },
     })

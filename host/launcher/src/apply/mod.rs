@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use self::reconcile::{Checked, Reconciler};
 use crate::plugins::AddPlugin;
-use crate::profiles::{ProfileChanges, review_script};
+use crate::profiles::{ProfileChanges, review_both};
 use crate::projects::binding_for;
 use crate::secrets::SecretContent;
 use crate::{Launcher, Operation};
@@ -131,11 +131,14 @@ async fn review_scripts(scopes: &[Checked]) -> Result<Vec<String>> {
     let (mut reviewed, mut warnings) = (HashMap::new(), Vec::new());
     for Checked { scope, profiles, .. } in scopes {
         for (name, settings) in profiles {
-            let script = settings.setup.script.as_str();
-            if !reviewed.contains_key(script) {
-                reviewed.insert(script, review_script(script).await.map_err(about("profile", name.as_str(), scope))?);
+            let scripts = (settings.setup.script.as_str(), settings.setup.start.as_deref());
+            if !reviewed.contains_key(&scripts) {
+                reviewed.insert(
+                    scripts,
+                    review_both(Some(scripts.0), scripts.1).await.map_err(about("profile", name.as_str(), scope))?,
+                );
             }
-            warnings.extend(reviewed[script].iter().map(|advice| format!("profile {name} of {scope}: {advice}")));
+            warnings.extend(reviewed[&scripts].iter().map(|advice| format!("profile {name} of {scope}: {advice}")));
         }
     }
     Ok(warnings)

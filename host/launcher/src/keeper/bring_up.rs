@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use prestage_model::{Context, Error, EventKind, Result, Status};
-use prestage_sandbox::{SandboxId, Spec};
+use prestage_model::{Context, Error, EventKind, Result, Script, Status};
+use prestage_sandbox::{Hold, LayerId, SandboxId, Spec};
 use prestage_wire::Task;
 use prestage_wire::inside::HOME;
 use tokio_util::sync::CancellationToken;
@@ -13,12 +13,26 @@ use super::console::{self, Console};
 use super::environment::STATUS_FILE;
 use super::live::{self, Live};
 use super::protocol::Supplied;
-use super::record::{HandOver, Sandbox, edits_pack};
+use super::record::{Baseline, HandOver, Recipe, Sandbox, edits_pack};
+use super::setup::{Capturable, Run};
+use super::warm::Warmth;
 use super::{Keeper, State};
 use crate::repo::{Author, record_edits};
 use crate::runner::Runner;
+use crate::snapshots::Stored;
 use crate::tree::{Tree, top_dir};
 use crate::util::{blocking, millis_since};
+
+/// Who commits. It is in memory, so that a snapshot holds nobody's name.
+const AUTHOR_FILE: &str = "/run/prestage/author";
+
+/// What stays the same from the first step of setting a sandbox up to the last.
+struct Site<'a> {
+    id: SandboxId,
+    recipe: &'a Recipe,
+    secrets: &'a Supplied,
+    cancel: &'a CancellationToken,
+}
 
 pub fn cancelled() -> Error {
     Error::new("launch.cancelled", "the launch was cancelled")
@@ -75,42 +89,98 @@ impl Keeper {
         let layers = self.launcher.layers()?;
         let (hold, tools) = blocking(move || Ok((layers.hold()?, layers.tools()?))).await?;
         let checkout = self.prepare_source(&tools, cancel).await?;
-        let stack: Vec<_> = recipe.image.layers.iter().cloned().chain([tools]).chain(checkout).collect();
-        self.state(|state| state.record.setting_up.clone_from(&stack));
-        let (id, spec) =
-            (SandboxId { launch: self.journal.id.clone(), number }, Spec { layers: stack, limits: recipe.limits });
-        let (live, saved) = tokio::join!(self.boot(&id, &spec), self.save());
-        let live = saved.and(live)?;
-        drop(hold);
-        self.journal.record(EventKind::SandboxStarted {
-            image: recipe.image.name.clone(),
-            backend: self.launcher.backend()?.name().into(),
-        });
+        let (id, base) =
+            (SandboxId { launch: self.journal.id.clone(), number }, [&recipe.image.layers[..], &[tools]].concat());
+        let spec = |above: &[LayerId]| Spec { layers: [&base, above].concat(), limits: recipe.limits };
+        let site = Site { id, recipe: &recipe, secrets, cancel };
 
+        let claim = match self.warmth(&recipe, secrets, cancel).await? {
+            Warmth::Hit(snapshot) => {
+                self.state(|state| state.launch.warm = true);
+                return self.start_warm(&site, spec(&snapshot.layers), &snapshot, Some(hold)).await;
+            }
+            Warmth::Miss(claim) => Some(claim),
+            Warmth::Off => None,
+        };
+        let (live, mut sandbox) = self.create(&site, spec(&checkout), Some(hold)).await?;
         let set_up = async {
             let runner = live.runner().await?;
-            let gitconfig = gitconfig(&self.state(|state| state.record.author.clone()));
-            if !gitconfig.is_empty() && recipe.capture.is_none() {
-                runner.write_file(format!("{HOME}/.gitconfig"), gitconfig).await?;
+            if recipe.capture.is_none() {
+                runner.write_file(format!("{HOME}/.gitconfig"), format!("[include]\n\tpath = {AUTHOR_FILE}\n")).await?;
             }
             self.apply_edits(&runner).await?;
-            let hand_over = match &plan.setup {
-                Some(setup) => self.set_up(&live, setup, secrets).await?,
-                None => HandOver::default(),
-            };
-            let baseline = self.baseline(&live, plan.setup.is_some(), hand_over.confined).await?;
-            Ok(Sandbox { id, spec, hand_over, baseline })
+            self.note_repository();
+            let Some(setup) = &plan.setup else { return Ok(None) };
+            let run = Run { script: Script::Setup, setup, secrets, for_snapshot: claim.is_some() };
+            self.run_script(&live, run, &mut sandbox.hand_over).await
         };
-        let result = tokio::select! {
-            biased;
-            () = cancel.cancelled() => Err(cancelled()),
-            error = live.console.stop.wait() => Err(error.clone()),
-            sandbox = set_up => live.console.stop.get().cloned().map_or(sandbox, Err),
-        };
-        if result.is_err() {
-            live.console.close().await;
+        match (guarded(&live, cancel, set_up).await?, claim) {
+            (Some(Capturable { bytes, since }), Some(claim)) => {
+                sandbox.baseline = self.baseline(&live, None, true, false).await?;
+                let snapshot = self.capture(claim, &live, sandbox, bytes, since).await?;
+                drop(live);
+                // The launch that makes a snapshot goes on from it, so that it gets just what later ones will.
+                self.start_warm(&site, spec(&snapshot.layers), &snapshot, None).await
+            }
+            (_, claim) => {
+                drop(claim);
+                self.hand_over(&site, live, sandbox, None, plan.setup.is_some()).await
+            }
         }
-        result.map(|sandbox| (live, sandbox))
+    }
+
+    async fn start_warm(
+        &self,
+        site: &Site<'_>,
+        spec: Spec,
+        snapshot: &Stored,
+        hold: Option<Hold>,
+    ) -> Result<(Arc<Live>, Sandbox)> {
+        let (live, mut sandbox) = self.create(site, spec, hold).await?;
+        sandbox.hand_over = snapshot.hand_over.clone();
+        let moved =
+            guarded(&live, site.cancel, async { self.catch_up(&*live.runner().await?, snapshot).await }).await?;
+        self.note_repository();
+        self.hand_over(site, live, sandbox, Some(&snapshot.baseline), moved).await
+    }
+
+    /// Starts a new sandbox. Its layers are on record by the time that `hold` is let go.
+    async fn create(&self, site: &Site<'_>, spec: Spec, hold: Option<Hold>) -> Result<(Arc<Live>, Sandbox)> {
+        self.state(|state| state.record.setting_up.clone_from(&spec.layers));
+        let (live, saved) = tokio::join!(self.boot(&site.id, &spec), self.save());
+        let live = saved.and(live)?;
+        drop(hold);
+        let backend = self.launcher.backend()?.name().into();
+        self.journal.record(EventKind::SandboxStarted { image: site.recipe.image.name.clone(), backend });
+        Ok((live, Sandbox { id: site.id.clone(), spec, hand_over: HandOver::default(), baseline: Baseline::default() }))
+    }
+
+    /// Runs the start script, and fixes what the agent begins with.
+    async fn hand_over(
+        &self,
+        site: &Site<'_>,
+        live: Arc<Live>,
+        mut sandbox: Sandbox,
+        known: Option<&Baseline>,
+        mut may_have_changed: bool,
+    ) -> Result<(Arc<Live>, Sandbox)> {
+        let finish = async {
+            if let Some(setup) = &site.recipe.plan.setup {
+                let hand_over = &mut sandbox.hand_over;
+                self.run_script(
+                    &live,
+                    Run { script: Script::Start, setup, secrets: site.secrets, for_snapshot: false },
+                    hand_over,
+                )
+                .await?;
+                may_have_changed |= setup.start.is_some();
+                let variables = hand_over.variables.iter().map(|(name, _)| name.clone()).collect();
+                self.journal.record(EventKind::HandedOver { variables, path_entries: hand_over.path.len() });
+            }
+            self.baseline(&live, known, may_have_changed, sandbox.hand_over.confined).await
+        };
+        sandbox.baseline = guarded(&live, site.cancel, finish).await?;
+        Ok((live, sandbox))
     }
 
     /// Starts a sandbox, new or stopped, and connects to it.
@@ -118,7 +188,8 @@ impl Keeper {
         self.launcher.backend()?.start(id, spec).await?;
         let live = self.attach(id, false).await?.ok_or_else(live::ended)?;
         let prepare = Task::Prepare { resolv_conf: live.network.resolv_conf() };
-        live.runner().await?.ask(prepare).await.map_err(|error| {
+        let (runner, author) = (live.runner().await?, gitconfig(&self.state(|state| state.record.author.clone())));
+        tokio::try_join!(runner.ask(prepare), runner.write_file(AUTHOR_FILE, author)).map_err(|error| {
             Error::new("image.unusable", format!("could not prepare the sandbox: {error}"))
                 .hint("use an image that has bash")
         })?;
@@ -159,11 +230,7 @@ impl Keeper {
     }
 
     /// Fixes the launch's content, the first time: its clean checkout as layers, and the user's edits as packs.
-    async fn prepare_source(
-        &self,
-        tools: &prestage_sandbox::LayerId,
-        cancel: &CancellationToken,
-    ) -> Result<Vec<prestage_sandbox::LayerId>> {
+    async fn prepare_source(&self, tools: &LayerId, cancel: &CancellationToken) -> Result<Vec<LayerId>> {
         let (source, checkout) = self.state(|state| (state.record.source.clone(), state.record.checkout.clone()));
         let Some(mut source) = source.filter(|_| checkout.is_empty()) else { return Ok(checkout) };
         source.warnings.drain(..).for_each(|warning| self.warn(warning));
@@ -190,11 +257,33 @@ impl Keeper {
                 moved.and(kept).or_fail("repo.edits", "apply the local edits")?;
             }
         }
+        Ok(())
+    }
+
+    fn note_repository(&self) {
+        let Ok(source) = self.source() else { return };
         let (commit, local_edits) =
             (source.parts[0].clean.commit.clone(), source.parts.iter().any(|part| part.has_edits));
         self.journal.record(EventKind::RepositoryReady { dir: top_dir(&source), commit, local_edits });
-        Ok(())
     }
+}
+
+/// Does `work` in a sandbox unless the launch is cancelled, or a policy stops it.
+pub(super) async fn guarded<T>(
+    live: &Live,
+    cancel: &CancellationToken,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let result = tokio::select! {
+        biased;
+        () = cancel.cancelled() => Err(cancelled()),
+        error = live.console.stop.wait() => Err(error.clone()),
+        done = work => live.console.stop.get().cloned().map_or(done, Err),
+    };
+    if result.is_err() {
+        live.console.close().await;
+    }
+    result
 }
 
 fn gitconfig(author: &Author) -> String {

@@ -184,6 +184,11 @@ impl Reader {
         self.stale_since.get_or_insert_with(Instant::now);
     }
 
+    /// Lets a script that follows another have steps of its own.
+    pub fn begin(&mut self) {
+        self.sink.steps = 0;
+    }
+
     /// Ends a script's output. While others may still write, what could be the start of a secret stays held back.
     pub fn finish(&mut self, outcome: Option<&Outcome>, is_last: bool) -> Ending {
         if is_last {

@@ -3,13 +3,17 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use prestage_model::{Error, EventKind, Result, Status, Work};
+use prestage_model::{Error, EventKind, Result, Script, Status, Work};
 use prestage_sandbox::SandboxId;
 use prestage_wire::Task;
 use tokio::sync::MutexGuard;
+use tokio_util::sync::CancellationToken;
 
+use super::bring_up::guarded;
 use super::live::Live;
-use super::record::Sandbox;
+use super::protocol::Supplied;
+use super::record::{EDITS, Sandbox};
+use super::setup::Run;
 use super::{Keeper, State, not_ready};
 
 /// How long services get to shut down.
@@ -118,11 +122,7 @@ impl Keeper {
         if kept.is_some() {
             return Ok(());
         }
-        for file in std::fs::read_dir(&self.dir).into_iter().flatten().flatten().map(|entry| entry.path()) {
-            if file.extension().is_some_and(|extension| extension == "pack") {
-                let _ = std::fs::remove_file(file);
-            }
-        }
+        let _ = std::fs::remove_dir_all(self.dir.join(EDITS));
         self.journal.store.drop_launch_secrets(&self.journal.id).await
     }
 
@@ -148,7 +148,7 @@ impl Keeper {
         self.halt(&sandbox, "it was asked to stop").await
     }
 
-    pub(super) async fn start(&self) -> Result<()> {
+    pub(super) async fn start(&self, cancel: &CancellationToken) -> Result<()> {
         let _turn = self.lifecycle.lock().await;
         if self.live().is_ok() {
             return Ok(());
@@ -157,7 +157,30 @@ impl Keeper {
         let live = self.boot(&sandbox.id, &sandbox.spec).await?;
         // No process that had a secret is left.
         sandbox.hand_over.confined = false;
-        self.journal.record(EventKind::Resumed { services_down: sandbox.hand_over.services.clone() });
+        let (before, setup) = (
+            std::mem::take(&mut sandbox.hand_over.services),
+            self.state(|state| state.record.recipe.plan.setup.clone()),
+        );
+        let mut up = Vec::new();
+        if let Some(setup) = setup.as_ref().filter(|setup| setup.start.is_some()) {
+            self.state(|state| {
+                (state.starting, state.launch.work, state.record.seen) = (cancel.clone(), Work::Unknown, None)
+            });
+            self.save().await?;
+            // The agent may have changed whatever the script runs, so it gets no secrets.
+            let run = Run { script: Script::Start, setup, secrets: &Supplied::default(), for_snapshot: false };
+            if let Err(error) = guarded(&live, cancel, self.run_script(&live, run, &mut sandbox.hand_over)).await {
+                self.halt(&sandbox, &error.message).await?;
+                let id = &self.journal.id;
+                return Err(error.hint(format!(
+                    "it has no secrets when a sandbox is resumed; `prestage restart {id}` runs it with them"
+                )));
+            }
+            up = std::mem::take(&mut sandbox.hand_over.services);
+        }
+        let services_down: Vec<_> = before.into_iter().filter(|service| !up.contains(service)).collect();
+        sandbox.hand_over.services = [up, services_down.clone()].concat();
+        self.journal.record(EventKind::Resumed { services_down });
         self.open_to_agent(live, sandbox, began).await?;
         // After a power cut the record must not say that this sandbox holds no work.
         self.journal.store.flush().await

@@ -20,6 +20,7 @@ mod restart;
 mod serve;
 mod setup;
 mod sweep;
+mod warm;
 mod work;
 
 use std::path::PathBuf;

@@ -62,6 +62,8 @@ pub struct Supplied {
     pub values: Vec<NamedValue>,
     /// Why the others have no value.
     pub unresolved: Vec<String>,
+    /// For a snapshot's key: something for each that changes when it is stored anew.
+    pub versions: std::collections::BTreeMap<String, String>,
 }
 
 /// What a client sends after [`Request::Exec`].

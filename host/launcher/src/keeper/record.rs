@@ -37,9 +37,12 @@ impl Record {
     }
 }
 
+/// The folder in a launch's own that holds the user's edits. With it, git can read that as an object folder.
+pub const EDITS: &str = "pack";
+
 /// The file in a launch's folder that holds the user's edits to one part of the source.
 pub fn edits_pack(part: usize) -> String {
-    format!("edits-{part}.pack")
+    format!("{EDITS}/edits-{part}.pack")
 }
 
 /// How to set a sandbox up.
@@ -75,6 +78,16 @@ pub struct HandOver {
     pub services: Vec<String>,
     /// Whether the agent's commands must be kept out of those services' memory.
     pub confined: bool,
+}
+
+impl HandOver {
+    /// Adds what a later script handed over, which wins.
+    pub fn extend(&mut self, later: Self) {
+        self.variables.retain(|(name, _)| later.variables.iter().all(|(other, _)| other != name));
+        self.variables.extend(later.variables);
+        self.path.retain(|dir| !later.path.contains(dir));
+        self.path.splice(..0, later.path);
+    }
 }
 
 /// The state at the hand-over, from which work differs.

@@ -43,6 +43,7 @@ impl Keeper {
         let before = self.state(|State { launch, record, starting, .. }| {
             let before = (launch.clone(), record.clone());
             (*starting, launch.status, launch.warnings) = (cancel.clone(), Status::Starting, Vec::new());
+            launch.warm = false;
             launch.image.clone_from(&recipe.image.name);
             launch.profile = recipe.plan.profile.as_ref().map(|profile| profile.name.to_string());
             record.recipe = recipe;

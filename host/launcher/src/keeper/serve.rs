@@ -142,7 +142,7 @@ impl Post {
             Request::Restart { recipe, secrets, force } => {
                 watched(keeper, keeper.restart(*recipe, secrets, force, &cancel), &cancel, from, to).await?;
             }
-            Request::Start => watched(keeper, keeper.start(), &cancel, from, to).await?,
+            Request::Start => watched(keeper, keeper.start(&cancel), &cancel, from, to).await?,
             Request::Stop => keeper.stop().await?,
             Request::Remove { force } => keeper.remove(force).await?,
             Request::Pulled { branch, states } => keeper.pulled(branch, states).await?,

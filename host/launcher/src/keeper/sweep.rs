@@ -25,10 +25,17 @@ struct Leak {
 }
 
 impl Keeper {
-    pub(super) async fn sweep(&self, live: &Live, setup: &Setup, secrets: &[NamedValue]) -> Result<()> {
+    /// A secret that is left is an error. Returns whether the files may also go into a snapshot.
+    pub(super) async fn sweep(
+        &self,
+        live: &Live,
+        setup: &Setup,
+        secrets: &[NamedValue],
+        _for_snapshot: bool,
+    ) -> Result<bool> {
         let needles = live.console.with(|reader| reader.inspector.file_needles()).await?;
         if secrets.is_empty() && needles.is_empty() {
-            return Ok(());
+            return Ok(true);
         }
         let (began, runner) = (Instant::now(), live.runner().await?);
         let swept = runner.ask(Task::Sweep(Sweep { secrets: secrets.to_vec(), needles })).await;
@@ -49,7 +56,7 @@ impl Keeper {
         runner.remove(temporary.iter().map(|leak| leak.path.clone())).await.map_err(|_| refusal(&temporary))?;
         let deleted = temporary.into_iter().take(100).map(|leak| leak.shown).collect();
         self.journal.record(EventKind::Swept { files: swept.files, deleted, duration_ms: millis_since(began) });
-        if lasting.is_empty() { Ok(()) } else { Err(refusal(&lasting)) }
+        if lasting.is_empty() { Ok(true) } else { Err(refusal(&lasting)) }
     }
 }
 

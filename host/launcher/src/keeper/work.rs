@@ -45,18 +45,27 @@ impl Keeper {
         Ok(sum)
     }
 
-    pub(super) async fn baseline(&self, live: &Live, script_ran: bool, confined: bool) -> Result<Baseline> {
+    /// `known` is the state of the layers with the launch's edits, where that is not simply the launch's content.
+    pub(super) async fn baseline(
+        &self,
+        live: &Live,
+        known: Option<&Baseline>,
+        may_have_changed: bool,
+        confined: bool,
+    ) -> Result<Baseline> {
         let runner = live.runner().await?;
-        let mut parts = Vec::new();
-        if let Ok(source) = self.source() {
-            let may_have_changed = script_ran && self.fingerprint(&runner).await? != 0;
-            for tree in Tree::all(&runner, &source, confined) {
-                // If setup broke the repository, all that it made counts as work, and nothing is lost.
-                let read = if may_have_changed { tree.state().await.ok() } else { None };
-                if let Some(files) = read.as_ref().and_then(|state| state.files.as_ref()) {
-                    tree.keep_as_baseline(files).await?;
-                }
-                parts.push(read.unwrap_or_else(|| State::untouched(tree.part)));
+        let fingerprint = self.fingerprint(&runner).await?;
+        let Ok(source) = self.source() else { return Ok(Baseline { fingerprint, parts: Vec::new() }) };
+        let mut parts =
+            known.map_or_else(|| source.parts.iter().map(State::untouched).collect(), |known| known.parts.clone());
+        if !may_have_changed || fingerprint == 0 {
+            return Ok(Baseline { fingerprint, parts });
+        }
+        for (tree, part) in Tree::all(&runner, &source, confined).iter().zip(&mut parts) {
+            // If a script broke the repository, all that it made counts as work, and nothing is lost.
+            if let Ok(state) = tree.state().await {
+                tree.keep_as_baseline(state.files.as_deref().unwrap_or_default()).await?;
+                *part = state;
             }
         }
         Ok(Baseline { fingerprint: self.fingerprint(&runner).await?, parts })

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 use jiff::Timestamp;
 use prestage_model::{Choice, Context, Error, Launch, LaunchId, Limits, Result, Scope, StartedBy, Status, Work};
 use prestage_sandbox::LayerId;
+use prestage_store::SecretSource;
 use prestage_wire::NamedValue;
 use serde::{Deserialize, Serialize};
 
@@ -180,6 +181,14 @@ impl Launcher {
                 }
                 Ok(value) => supplied.values.push(NamedValue::new(wanted.variable, value)),
                 Err(reason) => supplied.unresolved.push(format!("secret {} has no value: {reason}", wanted.name)),
+            }
+        }
+        for wanted in setup.secrets.iter().filter(|_| setup.snapshot) {
+            // A command may print a new short-lived token every time, and is the same secret all the same.
+            if let Some((_, SecretSource::Value(stored) | SecretSource::Command(stored))) =
+                self.narrowest_secret(scope, &wanted.name).await?
+            {
+                supplied.versions.insert(format!("secret {}", wanted.name), LayerId::of(stored.expose()).to_string());
             }
         }
         Ok(supplied)

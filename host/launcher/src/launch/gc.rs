@@ -87,7 +87,7 @@ fn is_older(file: &Metadata, than: Duration) -> bool {
 
 impl Launcher {
     /// For files that pass between a keeper and its client.
-    pub(super) fn scratch_dir(&self) -> Result<PathBuf> {
+    pub(crate) fn scratch_dir(&self) -> Result<PathBuf> {
         self.home().dir("scratch")
     }
 
@@ -103,6 +103,7 @@ impl Launcher {
     async fn layers_in_use(&self) -> Result<HashSet<LayerId>> {
         let store = self.store().await?;
         let mut used = store.image_layers().await?.iter().map(|layer| layer.parse()).collect::<Result<HashSet<_>>>()?;
+        used.extend(self.evict_snapshots().await?);
         used.extend(cached_layers(self, |record| is_older(record, KEEP))?);
         for launch in store.launches(LaunchFilter { statuses: KEPT.into(), ..LaunchFilter::default() }).await? {
             used.extend(store.launch_detail::<Record>(&launch.id).await?.iter().flat_map(Record::layers).cloned());

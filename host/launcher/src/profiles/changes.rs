@@ -26,6 +26,12 @@ pub struct ProfileChanges {
     pub on_failure: Option<FailurePolicy>,
     /// Globs to add, of files in which the script may leave a secret.
     pub allow_paths: Vec<String>,
+    /// The start script's text.
+    pub start: Option<String>,
+    /// Keep a successful setup as a snapshot.
+    pub snapshot: bool,
+    /// Globs to add, of files that the snapshot depends on.
+    pub watch: Vec<String>,
     /// The image.
     pub image: Option<String>,
     /// Limits to set.
@@ -40,6 +46,12 @@ pub enum Setting {
     Secrets,
     /// All of its allowed paths.
     AllowPaths,
+    /// Its start script.
+    Start,
+    /// Its snapshot, with the watched globs.
+    Snapshot,
+    /// All of its watched globs.
+    Watch,
     /// Its image.
     Image,
     /// All of its limits.
@@ -52,14 +64,7 @@ impl ProfileChanges {
         if self.script.is_none() {
             return Err(Error::new("script", "a profile needs a script").hint("`prestage profile examples` lists some"));
         }
-        let setup = Setup {
-            script: String::new(),
-            secrets: Vec::new(),
-            timeout: Setup::DEFAULT_TIMEOUT,
-            on_failure: FailurePolicy::default(),
-            allow_paths: Vec::new(),
-        };
-        self.applied_to(ProfileSettings { setup, image: None, limits: Limits::default() })
+        self.applied_to(ProfileSettings { setup: Setup::default(), image: None, limits: Limits::default() })
     }
 
     /// These settings after the changes, checked.
@@ -69,17 +74,24 @@ impl ProfileChanges {
             match setting {
                 Setting::Secrets => setup.secrets.clear(),
                 Setting::AllowPaths => setup.allow_paths.clear(),
+                Setting::Start => setup.start = None,
+                Setting::Snapshot => (setup.snapshot, setup.watch) = (false, Vec::new()),
+                Setting::Watch => setup.watch.clear(),
                 Setting::Image => image = None,
                 Setting::Limits => limits = Limits::default(),
             }
         }
         setup.secrets.retain(|old| self.secrets.iter().all(|new| new == old || new.variable != old.variable));
         setup.secrets.extend(self.secrets);
-        for glob in self.allow_paths {
-            if !setup.allow_paths.contains(&glob) {
-                setup.allow_paths.push(glob);
+        for (globs, added) in [(&mut setup.allow_paths, self.allow_paths), (&mut setup.watch, self.watch)] {
+            for glob in added {
+                if !globs.contains(&glob) {
+                    globs.push(glob);
+                }
             }
         }
+        setup.start = self.start.or(setup.start);
+        setup.snapshot |= self.snapshot;
         setup.script = self.script.unwrap_or(setup.script);
         setup.timeout = self.timeout.unwrap_or(setup.timeout);
         setup.on_failure = self.on_failure.unwrap_or(setup.on_failure);

@@ -31,16 +31,28 @@ pub(crate) fn read_text(file: &Path, code: &'static str, limit: usize) -> Result
     })
 }
 
-/// Gives a script Unix line endings and no byte order mark, and refuses settings that could not run.
-pub fn check_setup(mut setup: Setup) -> Result<Setup> {
-    if setup.script.len() > Setup::MAX_SCRIPT_BYTES {
+fn check_script(script: &str) -> Result<String> {
+    if script.len() > Setup::MAX_SCRIPT_BYTES {
         return Err(Error::new("script", format!("the script is larger than {} MiB", Setup::MAX_SCRIPT_BYTES >> 20))
             .hint("keep large files in the repository or the image"));
     }
-    if setup.script.contains('\0') {
+    if script.contains('\0') {
         return Err(Error::new("script", "the script holds a NUL byte").hint("save the file as UTF-8 text"));
     }
-    setup.script = unix_text(&setup.script);
+    Ok(unix_text(script))
+}
+
+/// Gives a script Unix line endings and no byte order mark, and refuses settings that could not run.
+pub fn check_setup(mut setup: Setup) -> Result<Setup> {
+    setup.script = check_script(&setup.script)?;
+    setup.start = setup.start.as_deref().map(check_script).transpose()?;
+    if !setup.snapshot && !setup.watch.is_empty() {
+        return Err(Error::new("profile.watch", "watched globs say when a snapshot is made again, and there is none")
+            .hint("add --snapshot"));
+    }
+    for glob in &setup.watch {
+        globset::Glob::new(glob).or_fail("profile.watch", "read a watched glob")?;
+    }
     if !(MIN_TIMEOUT..=Setup::MAX_TIMEOUT).contains(&setup.timeout) {
         let timeout = humantime::format_duration(setup.timeout);
         return Err(Error::new("script.timeout", format!("a timeout of {timeout} is out of range"))

@@ -16,5 +16,5 @@ pub use examples::{Example, example, examples};
 pub use plan::Plan;
 pub(crate) use plan::{pin_choice, revision};
 pub use read::{ExplainProfile, Explanation, ListProfiles, ListedProfile, SecretUse, ShowProfile, ShownProfile};
-pub(crate) use syntax::review_script;
+pub(crate) use syntax::review_both;
 pub use write::{AddProfile, ArchiveProfile, EditProfile, SavedProfile};

@@ -10,8 +10,20 @@ use tokio::process::Command;
 /// The options of strict mode, by letter and by name. `pipefail` has no letter.
 const STRICT: [(Option<char>, &str); 3] = [(Some('e'), "errexit"), (Some('u'), "nounset"), (None, "pipefail")];
 
+/// Reviews those of a profile's setup and start scripts that are given.
+pub(crate) async fn review_both(setup: Option<&str>, start: Option<&str>) -> Result<Vec<String>> {
+    let mut advice = Vec::new();
+    for (label, script) in [("", setup), ("start script: ", start)] {
+        let Some(script) = script else { continue };
+        let reviewed = review_script(&super::unix_text(script)).await;
+        let reviewed = reviewed.map_err(|error| Error { message: format!("{label}{}", error.message), ..error })?;
+        advice.extend(reviewed.iter().map(|line| format!("{label}{line}")));
+    }
+    Ok(advice)
+}
+
 /// Refuses a script that bash cannot parse, and returns advice on one that it can.
-pub(crate) async fn review_script(script: &str) -> Result<Vec<String>> {
+async fn review_script(script: &str) -> Result<Vec<String>> {
     // Most often an export or a pipe that failed.
     if script.trim().is_empty() {
         return Err(Error::new("script", "the script is empty, so nothing was saved")

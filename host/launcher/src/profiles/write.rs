@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::plan::namesakes;
 use super::read::secret_uses;
-use super::{ProfileChanges, review_script, revision, unix_text};
+use super::{ProfileChanges, review_both, revision};
 use crate::{Launcher, Operation};
 
 /// Stores a new profile.
@@ -69,7 +69,7 @@ impl Operation for AddProfile {
     async fn run(self, launcher: &Launcher) -> Result<SavedProfile> {
         let (scope, name) = (&self.scope, &self.name);
         let settings = self.settings.into_settings()?;
-        let advice = review_script(&settings.setup.script).await?;
+        let advice = review_both(Some(&settings.setup.script), settings.setup.start.as_deref()).await?;
         let edit = launcher.store().await?.edit().await?;
         if let Some(Profile { archived, .. }) = edit.profile(scope, name.as_str()).await? {
             let (kind, verb) = if archived { ("an archived", "restore") } else { ("a", "edit") };
@@ -89,10 +89,7 @@ impl Operation for EditProfile {
 
     async fn run(self, launcher: &Launcher) -> Result<SavedProfile> {
         let (scope, name) = (&self.scope, &self.name);
-        let mut advice = Vec::new();
-        if let Some(script) = &self.changes.script {
-            advice = review_script(&unix_text(script)).await?;
-        }
+        let advice = review_both(self.changes.script.as_deref(), self.changes.start.as_deref()).await?;
         let edit = launcher.store().await?.edit().await?;
         let before = profile_at(&edit, scope, name).await?;
         if self.based_on.is_some_and(|seen| seen != before.revision) {

@@ -8,33 +8,27 @@ use prestage_model::{Context, Result};
 use super::Part;
 use super::git::{Git, revisions, succeeded, text_of};
 
-const INDEX: &str = "index";
-
-/// The same git, with an empty index and all new objects in `scratch`; and the path of the user's own index.
-async fn apart(git: &Git, scratch: &Path) -> Result<(Git, String)> {
-    let places =
-        git.text(&["rev-parse", "--path-format=absolute", "--git-path", "index", "--git-path", "objects"]).await?;
-    let (users_index, users_objects) = places.split_once('\n').unwrap_or_default();
-    // The quotes keep a colon in the path from splitting it.
-    let alternates = format!("\"{}\"", users_objects.replace('\\', r"\\").replace('"', "\\\""));
-    let git = git.clone().env("GIT_INDEX_FILE", scratch.join(INDEX)).env("GIT_OBJECT_DIRECTORY", scratch);
-    Ok((git.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", alternates), users_index.into()))
-}
-
 /// Writes what the tree adds to the commit into the file `pack`, and returns the tree.
 pub async fn record_edits(part: &Part, pack: &Path) -> Result<String> {
     let doing = "record the local edits";
-    let scratch = tempfile::tempdir_in(pack.parent().unwrap_or(pack)).or_fail("repo.edits", doing)?;
-    let (git, users_index) = apart(&Git::at(&part.dir), scratch.path()).await?;
-    if let Ok(modified) = fs::metadata(&users_index).and_then(|file| file.modified()) {
+    let dir = pack.parent().unwrap_or(pack);
+    let scratch = fs::create_dir_all(dir).and_then(|()| tempfile::tempdir_in(dir)).or_fail("repo.edits", doing)?;
+    let (git, index) = (Git::at(&part.dir), scratch.path().join("index"));
+    let places =
+        git.text(&["rev-parse", "--path-format=absolute", "--git-path", "index", "--git-path", "objects"]).await?;
+    let (users_index, users_objects) = places.split_once('\n').unwrap_or_default();
+    if let Ok(modified) = fs::metadata(users_index).and_then(|file| file.modified()) {
         // Git trusts an entry only if the file is older than the index.
-        let index = scratch.path().join(INDEX);
         fs::copy(users_index, &index)
             .and_then(|_| File::open(&index)?.set_modified(modified))
             .or_fail("repo.edits", doing)?;
     }
+    let git = git
+        .env("GIT_INDEX_FILE", index)
+        .env("GIT_OBJECT_DIRECTORY", scratch.path())
+        .also_reading(users_objects.as_ref());
 
-    let add = [crate::tree::QUICK_ADD.as_slice(), &["--ignore-errors"]].concat();
+    let add = crate::tree::ADD_WHAT_CAN_BE;
     let added = git.attempt(&add, &[]).await?;
     // A repository inside the checkout that has no commit yet cannot be recorded, and is no reason to stop.
     let is_harmless =
@@ -48,6 +42,8 @@ pub async fn record_edits(part: &Part, pack: &Path) -> Result<String> {
     let pack_objects =
         ["-c", "core.fsync=none", "pack-objects", "--quiet", "--revs", "--compression=1", "--window=0", &prefix];
     let name = text_of(&git.bytes(&pack_objects, revisions([&tree], &had).as_bytes()).await?);
-    fs::rename(format!("{prefix}-{name}.pack"), pack).or_fail("repo.edits", doing)?;
+    for kind in ["pack", "idx"] {
+        fs::rename(format!("{prefix}-{name}.{kind}"), pack.with_extension(kind)).or_fail("repo.edits", doing)?;
+    }
     Ok(tree)
 }

@@ -33,6 +33,13 @@ impl Git {
         self
     }
 
+    /// The same git, which also finds objects in this folder.
+    pub fn also_reading(self, objects: &Path) -> Self {
+        // The quotes keep a colon in the path from splitting it.
+        let quoted = objects.to_string_lossy().replace('\\', r"\\").replace('"', "\\\"");
+        self.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", format!("\"{quoted}\""))
+    }
+
     /// Starts git with its three streams piped.
     pub fn spawn(&self, args: &[&str]) -> Result<Child> {
         let mut git = Command::new("git");

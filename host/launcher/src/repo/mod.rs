@@ -64,6 +64,13 @@ pub(crate) struct Part {
     pub edited_tree: Option<String>,
 }
 
+impl Part {
+    /// The tree of its files, or a commit that has it; nothing if it has none.
+    pub fn content(&self) -> Option<&str> {
+        self.edited_tree.as_deref().or(self.clean.commit.as_deref())
+    }
+}
+
 /// A clean checkout. Two that are equal can share a layer.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Clean {

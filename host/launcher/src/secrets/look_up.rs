@@ -49,7 +49,7 @@ impl Launcher {
         })
     }
 
-    pub(super) async fn narrowest_secret(&self, project: &Scope, name: &str) -> Result<Option<(Scope, SecretSource)>> {
+    pub(crate) async fn narrowest_secret(&self, project: &Scope, name: &str) -> Result<Option<(Scope, SecretSource)>> {
         let catalog = self.store().await?.catalog().await;
         for level in project.chain() {
             if let Some(source) = catalog.secret(&level, name).await? {

@@ -7,7 +7,7 @@ use prestage_model::Result;
 
 use super::checkout::differences;
 use super::export::HANDED_OUT;
-use super::{QUICK_ADD, State, Tree, object};
+use super::{State, Tree, object};
 use crate::repo::git::revisions;
 
 /// One repository's work, beside the pack that holds its objects.
@@ -57,9 +57,6 @@ impl Tree<'_> {
 
         let [base_files, files, fresh_files] =
             [base, now, fresh].map(|state| state.files.as_deref().unwrap_or_default());
-        let target = self.changed(fresh_files, self.changes(base_files, files).await?).await?;
-        // The index must know every file, so that the move can delete those that the agent deleted.
-        self.query(&[QUICK_ADD.as_slice(), &["--ignore-errors"]].concat()).await?;
-        self.move_to(&target, now.staged.as_deref().or(now.commit.as_deref())).await
+        self.lay_over(fresh_files, base_files, files, now.staged.as_deref().or(now.commit.as_deref())).await
     }
 }

@@ -1,13 +1,14 @@
 //! Makes a clean checkout in a sandbox, from nothing or from an earlier one.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use prestage_model::{Context, Result};
 use tokio::io::AsyncWriteExt;
 
-use super::Tree;
+use super::{ADD_WHAT_CAN_BE, State, Tree};
 use crate::repo::git::{revisions, succeeded};
-use crate::repo::{Clean, Git};
+use crate::repo::{Clean, Git, Part};
 
 impl Tree<'_> {
     pub async fn check_out(&self, before: Option<&Clean>) -> Result<()> {
@@ -22,22 +23,53 @@ impl Tree<'_> {
             self.text(&["init", "--quiet", "--initial-branch=main", &format]).await?;
             self.text(&["config", "core.bare", "false"]).await?;
         }
-        if !clean.shallow.is_empty() {
-            self.runner.write_file(format!("{}/.git/shallow", self.dir), clean.shallow.as_str()).await?;
-        }
-        let empty = Clean::default();
-        let before = before.unwrap_or(&empty);
-        for (key, value) in differences(&before.config, &clean.config) {
-            self.text(&value.map_or(vec!["config", "--unset", key], |value| vec!["config", "--", key, value])).await?;
-        }
-        self.copy_objects(before).await?;
-        self.update_refs(&before.refs, &clean.refs).await?;
-        self.text(&["pack-refs", "--all"]).await?;
-        self.set_head(clean.branch.as_deref(), clean.commit.as_deref()).await?;
+        self.update_history(before.unwrap_or(&Clean::default())).await?;
         match &clean.commit {
             Some(commit) => self.move_to(commit, Some(commit)).await,
             None => Ok(()),
         }
+    }
+
+    /// Moves from the content `before`, on which setup has left the state `made`, to this part's, whose edits are
+    /// in the pack `edits`. What setup made stays, but for files that differ between the two.
+    pub async fn catch_up(&self, before: &Part, made: &State, edits: &Path) -> Result<()> {
+        if before.clean != self.part.clean {
+            self.update_history(&before.clean).await?;
+        }
+        if self.part.edited_tree.is_some() {
+            self.receive_file(edits).await?;
+        }
+        let (from, to) = tokio::try_join!(self.tree_of(before.content()), self.tree_of(self.part.content()))?;
+        self.lay_over(&self.tree_of(made.files.as_deref()).await?, &from, &to, self.part.clean.commit.as_deref()).await
+    }
+
+    /// Gives the work tree, whose files are the tree `current`, the changes between two other trees.
+    pub(super) async fn lay_over(&self, current: &str, from: &str, to: &str, staged: Option<&str>) -> Result<()> {
+        let target = async { self.changed(current, self.changes(from, to).await?).await };
+        // The index must know every file, so that the move can delete them.
+        let (target, _) = tokio::try_join!(target, self.query(&ADD_WHAT_CAN_BE))?;
+        self.move_to(&target, staged).await
+    }
+
+    /// All of a checkout but its files.
+    async fn update_history(&self, before: &Clean) -> Result<()> {
+        let clean = &self.part.clean;
+        if clean.shallow != before.shallow {
+            // The cuts of both histories hold, since the objects of both are here.
+            self.runner
+                .write_file(format!("{}/.git/shallow", self.dir), format!("{}{}", before.shallow, clean.shallow))
+                .await?;
+        }
+        for (key, value) in differences(&before.config, &clean.config) {
+            match value {
+                Some(value) => self.text(&["config", "--replace-all", "--", key, value]).await.map(drop)?,
+                None => self.query(&["config", "--unset-all", key]).await.map(drop)?,
+            }
+        }
+        self.copy_objects(before).await?;
+        self.update_refs(&before.refs, &clean.refs).await?;
+        self.text(&["pack-refs", "--all"]).await?;
+        self.set_head(clean.branch.as_deref(), clean.commit.as_deref()).await
     }
 
     async fn copy_objects(&self, before: &Clean) -> Result<()> {
@@ -47,9 +79,12 @@ impl Tree<'_> {
             .into_iter()
             .chain(partial)
             .collect();
-        let mut packer = Git::at(&self.part.dir).spawn(&args)?;
+        let git = Git::at(&self.part.dir);
+        // What came before may be from another checkout of the repository, or from a shallow one.
+        let had = if before.shallow == clean.shallow { git.having(before.tips()).await? } else { Vec::new() };
+        let mut packer = git.spawn(&args)?;
         let (mut stdin, mut pack) = packer.stdin.take().zip(packer.stdout.take()).expect("both are piped");
-        let wanted = revisions(clean.tips(), before.tips());
+        let wanted = revisions(clean.tips(), &had);
         let feed = async move { stdin.write_all(wanted.as_bytes()).await };
         let receive = async move { self.receive(&mut pack).await };
         let (_, received, packed) = tokio::join!(feed, receive, packer.wait_with_output());
@@ -85,7 +120,7 @@ impl Tree<'_> {
 }
 
 /// The keys whose value is new or changed, with it, and those that are gone.
-pub(super) fn differences<'m>(
+pub fn differences<'m>(
     from: &'m BTreeMap<String, String>,
     to: &'m BTreeMap<String, String>,
 ) -> impl Iterator<Item = (&'m str, Option<&'m str>)> {

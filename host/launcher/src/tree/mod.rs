@@ -15,11 +15,12 @@ use crate::repo::git::{failure, text_of};
 use crate::repo::{Part, Source};
 use crate::runner::Runner;
 pub use carry::Carried;
+pub use checkout::differences;
 pub use export::Tip;
 pub use state::State;
 
 /// Stages every file that is not ignored, with no time spent on compressing or syncing what is only passing through.
-pub const QUICK_ADD: [&str; 10] = [
+pub const ADD_WHAT_CAN_BE: [&str; 12] = [
     "-c",
     "core.looseCompression=1",
     "-c",
@@ -30,6 +31,8 @@ pub const QUICK_ADD: [&str; 10] = [
     "advice.addEmbeddedRepo=false",
     "add",
     "--all",
+    "--sparse",
+    "--ignore-errors",
 ];
 
 /// Keeps the agent's settings from changing what we see.

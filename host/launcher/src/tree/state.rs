@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use prestage_model::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{QUICK_ADD, Tree, object};
+use super::{ADD_WHAT_CAN_BE, Tree, object};
 use crate::repo::Part;
 use crate::repo::git::{LIST_REFS, failure, parse_changes, parse_refs};
 
@@ -39,7 +39,7 @@ impl State {
             refs: refs.map(|(name, object)| (name.clone(), object.clone())).collect(),
             stashes: Vec::new(),
             staged: clean.commit.clone(),
-            files: part.edited_tree.clone().or_else(|| clean.commit.clone()),
+            files: part.content().map(Into::into),
             uncovered: Vec::new(),
         }
     }
@@ -73,7 +73,7 @@ impl Tree<'_> {
 
     async fn read_files(&self) -> Result<(Option<String>, String, Vec<String>)> {
         let staged = self.query(&["write-tree"]).await?;
-        let add = [QUICK_ADD.as_slice(), &["--ignore-errors", "--sparse"]].concat();
+        let add = ADD_WHAT_CAN_BE;
         let (code, complaints) = self.attempt(&add, None, &mut tokio::io::sink()).await?;
         if code > 1 {
             return Err(failure(&add, &complaints));

@@ -12,6 +12,7 @@ mod pump;
 mod seal;
 mod sweep;
 mod terminal;
+mod tidy;
 
 use std::io::{self, BufReader};
 use std::net::Shutdown;
@@ -108,6 +109,7 @@ impl Runner {
             Task::Sweep(wanted) => sweep::sweep(&self.changes, &wanted).map(Answer::Swept),
             Task::Seal(secrets) => seal::seal(&secrets).map(|confine| Answer::Sealed { confine }),
             Task::Connections => Ok(Answer::Bytes(files::connections())),
+            Task::Tidy => tidy::tidy(&self.changes).map(Answer::DiskUsed),
             Task::Processes => processes::list().map(Answer::Processes),
             Task::EndProcesses(grace) => docker::end_all(grace).map(nothing),
             Task::Fingerprint { dir, except } => self.changes.fingerprint(&dir, &except).map(Answer::Fingerprint),

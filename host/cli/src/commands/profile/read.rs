@@ -72,7 +72,7 @@ impl Show {
     }
 }
 
-fn describe(ShownProfile { profile, latest_revision, content }: &ShownProfile) -> [(&'static str, String); 11] {
+fn describe(ShownProfile { profile, latest_revision, content }: &ShownProfile) -> [(&'static str, String); 14] {
     let Profile { name, scope, revision, marked, archived } = profile;
     let ProfileSettings { setup, image, limits } = &content.settings;
     let state = if *archived {
@@ -90,6 +90,16 @@ fn describe(ShownProfile { profile, latest_revision, content }: &ShownProfile) -
         ("on failure", if setup.on_failure == FailurePolicy::Fail { "fail" } else { "continue" }.into()),
         ("secrets", setup.secrets.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")),
         ("allowed paths", setup.allow_paths.join(", ")),
+        (
+            "start script",
+            setup
+                .start
+                .as_ref()
+                .map(|start| format!("{} lines, shown by --json", start.lines().count()))
+                .unwrap_or_default(),
+        ),
+        ("snapshot", if setup.snapshot { "yes" } else { "" }.into()),
+        ("watching", setup.watch.join(", ")),
         ("image", image.clone().unwrap_or_default()),
         ("memory", limits.memory.map(|bytes| ByteSize(bytes).to_string()).unwrap_or_default()),
         ("cpus", limits.cpus.map(|cores| cores.to_string()).unwrap_or_default()),

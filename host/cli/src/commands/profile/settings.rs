@@ -29,6 +29,15 @@ pub struct SettingFlags {
     /// Let the script leave a secret in files that match
     #[arg(long, value_name = "GLOB")]
     allow_path: Vec<String>,
+    /// A bash script that starts services on every launch, warm or cold, and when a sandbox is resumed
+    #[arg(long, value_name = "FILE")]
+    start: Option<PathBuf>,
+    /// Keep what a successful setup made, and start later launches from there
+    #[arg(long)]
+    snapshot: bool,
+    /// Make the snapshot again only when files that match change [default: any file]
+    #[arg(long, value_name = "GLOB")]
+    watch: Vec<String>,
     /// Run in this image, unless a launch names another
     #[arg(long, value_name = "NAME")]
     image: Option<String>,
@@ -58,6 +67,9 @@ impl SettingFlags {
             timeout: self.timeout,
             on_failure: self.on_failure,
             allow_paths: self.allow_path,
+            start: self.start.as_deref().map(read_script).transpose()?,
+            snapshot: self.snapshot,
+            watch: self.watch,
             image: self.image,
             limits: Limits {
                 memory: self.memory.map(|size| size.as_u64()),

@@ -66,7 +66,7 @@ pub struct Edit {
     #[command(flatten)]
     settings: SettingFlags,
     /// Clear a setting first; without this, --secret and --allow-path add to their lists
-    #[arg(long, value_name = "SETTING", value_parser = one_of::<Setting>(&["secrets", "allow-paths", "image", "limits"]))]
+    #[arg(long, value_name = "SETTING", value_parser = one_of::<Setting>(&["secrets", "allow-paths", "start", "snapshot", "watch", "image", "limits"]))]
     unset: Vec<Setting>,
 }
 
