@@ -5,7 +5,7 @@ use crate::measure::in_turns;
 use crate::report::{Row, Target};
 use crate::support::{IMAGE, Repo, Run, World};
 
-fn repository(world: &World, files: usize) -> Repo<'_> {
+pub fn repository(world: &World, files: usize) -> Repo<'_> {
     let repo = world.repo("app", &[]);
     for number in 0..files {
         let path = format!("src/{}/{}/file_{number}.js", number / 1000, number / 20);

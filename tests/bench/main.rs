@@ -12,6 +12,7 @@ mod memory;
 mod network;
 mod output;
 mod report;
+mod snapshot;
 mod store;
 
 use std::cell::OnceCell;
@@ -28,6 +29,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("exec", launch::exec),
     ("output", output::masked),
     ("idle", memory::idle),
+    ("snapshot", snapshot::warm),
     ("store", store::full),
     ("network", network::download),
 ];

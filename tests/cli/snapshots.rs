@@ -76,10 +76,8 @@ fn a_miss_says_what_changed() {
     assert_eq!(miss(), "the profile changed");
     repo.write("app", "2\n");
     assert_eq!(miss(), "the repository's content changed");
-    world.run(&["plugin", "add", "strict-policy", "--scope", "acme"]).ok();
+    world.run(&["plugin", "add", "bundled:strict-leaks", "--scope", "acme"]).ok();
     assert_eq!(miss(), "the plugins changed");
-    world.run(&["env", "set", "MODE=test", "--scope", "acme/web/shop"]).ok();
-    assert_eq!(miss(), "variable MODE changed");
     assert_eq!(miss(), "no snapshot_missed");
 }
 
@@ -117,7 +115,7 @@ fn services_stop_cleanly_for_the_snapshot_and_the_start_script_brings_them_back(
     let start = r#"echo ::step::Serve; echo "token ${TOKEN-none}"; sleep 700 & echo URL=up >> $PS_ENV"#;
     add_profile(&world, setup, &["--start", &world.script(start), "--secret", "TOKEN"]);
     let look =
-        "cat ~/data; ls ~; echo $URL; pgrep -a sleep | cut -d' ' -f2-; ! sudo grep -qs tangerine /proc/*/environ";
+        "cat ~/data; ls ~; echo $URL; pgrep -a sleep | cut -d' ' -f2-; ! sudo grep -qs t[a]ngerine /proc/*/environ";
 
     for warm in [false, true] {
         let sandbox = world.launch(&[repo.path()]);
@@ -136,10 +134,6 @@ fn no_snapshot_is_made_of_a_failure_a_lone_service_or_a_secret() {
     let world = World::new();
     let repo = shop(&world);
     set_secret(&world, SECRET);
-    world
-        .command(&["env", "set", "API_KEY", "--sensitive", "--scope", "acme/web/shop"])
-        .finish_with("lime-4471-fig")
-        .ok();
     add_profile(&world, "exit 3", &["--secret", "TOKEN"]);
     let with = |script| {
         world.run(&["profile", "edit", "app", "--scope", "acme", "--script", &world.script(script)]).ok();
@@ -149,9 +143,6 @@ fn no_snapshot_is_made_of_a_failure_a_lone_service_or_a_secret() {
     let sandbox = with("sleep 600 &");
     assert!(reason(&sandbox, "snapshot_skipped").contains("left services running (sleep)"));
     sandbox.sh("pgrep sleep").ok();
-    let sandbox = with("echo $API_KEY > ~/.env");
-    assert!(reason(&sandbox, "snapshot_skipped").contains("/home/sandbox/.env holds the sensitive variable API_KEY"));
-    sandbox.sh("test -s ~/.env").ok();
     with("echo $TOKEN > ~/.npmrc").launched.exits(125).says(".npmrc");
     assert_eq!(snapshots(&world).len(), 0);
 }

@@ -1,0 +1,101 @@
+//! Warm launches of a project with many installed files, and making the snapshot that they start from.
+
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use prestage::launch::{Exec, NewLaunch, Output, Remove, Repository};
+use prestage::model::Outcome;
+use prestage::{Home, Launcher};
+
+use crate::Bench;
+use crate::launch::repository;
+use crate::measure::{Samples, in_turns, time};
+use crate::report::{Row, Target};
+use crate::support::{IMAGE, Run, World};
+
+const RUN: &str = "`docker run --rm` of the same";
+
+/// Folders of 100 files of 6 KB each.
+fn install(files: usize) -> String {
+    let fill = "base64 /dev/urandom | head -c 600000 | split -b 6000 - ~/deps/$n/";
+    format!("for n in $(seq {}); do mkdir -p ~/deps/$n; {fill}; done", files / 100)
+}
+
+pub fn warm(bench: &Bench) -> Vec<Row> {
+    let (world, docker, files) = (World::new(), bench.docker(), bench.size(30_000, 500));
+    let (repo, script) = (repository(&world, 200), install(files));
+    world.run(&["project", "add", "acme/web/app", "--repo", repo.path()]).ok();
+    world.command(&["secret", "set", "TOKEN", "--scope", "acme"]).finish_with("tangerine-90417x").ok();
+    let flags = ["--scope", "acme", "--snapshot", "--secret", "TOKEN", "--script", &world.script(&script)];
+    world.run(&[&["profile", "add", "app"], &flags[..]].concat()).ok();
+
+    let (mut captures, mut commits) = (Vec::new(), Vec::new());
+    for round in 0..bench.size(3, 1) {
+        repo.commit("Again", &[("round", &round.to_string())]);
+        let sandbox = world.launch(&[repo.path()]);
+        captures.push(sandbox.events("snapshot_saved")[0]["duration_ms"].as_f64().unwrap());
+        sandbox.run("rm", &[]).ok();
+        rustix::fs::sync();
+        let container = docker.container(&[]);
+        docker.command(&["exec", &container, "bash", "-c", &script]).start().slow().finish().ok();
+        commits.push(time(&mut docker.command(&["commit", &container, "installed"])));
+        docker.command(&["rm", "--force", &container]).finish().ok();
+        rustix::fs::sync();
+    }
+    let capture = [captures, commits].map(Samples::from_iter);
+
+    let ours = || world.command(&["run", repo.path(), "--", "true"]);
+    let peer = || docker.command(&["run", "--rm", "--network", "none", "installed", "true"]);
+    let runs = bench.size(30, 3);
+    let from_cli = in_turns(runs, [ours(), peer()]);
+    let from_library = through_library(&world, repo.path(), runs, peer());
+    let count = bench.size(100, 5);
+    let rounds: Vec<_> = (0..bench.size(3, 1)).map(|_| [at_once(count, &ours), at_once(count, &peer)]).collect();
+    let together = [0, 1].map(|which| rounds.iter().map(|round| round[which]).collect());
+    vec![
+        Row::timed(format!("Warm `run -- true`, {files} installed files"), RUN, from_cli, Target::TimesFaster(8.0)),
+        Row::timed("The same through the library", RUN, from_library, Target::TimesFaster(10.0)),
+        Row::timed(format!("{count} warm launches at once"), RUN, together, Target::TimesFaster(12.0)),
+        Row::timed(
+            format!("Capturing {files} files, sweep included"),
+            "`docker commit`",
+            capture,
+            Target::TimesFaster(10.0),
+        ),
+    ]
+}
+
+/// From the request to the end of the first command, in turns with the peer.
+fn through_library(world: &World, repo: &str, runs: usize, mut peer: Command) -> [Samples; 2] {
+    let (runtime, launcher) = (tokio::runtime::Runtime::new().unwrap(), Launcher::new(Home::at(world.home()).unwrap()));
+    let ours = || async {
+        let began = Instant::now();
+        let new = NewLaunch {
+            repository: Some(Repository::Folder(repo.into())),
+            image: Some(IMAGE.into()),
+            ..NewLaunch::default()
+        };
+        let launch = launcher.run(new).await.unwrap();
+        let mut process =
+            launcher.exec(&launch.id, Exec { argv: vec!["true".into()], ..Exec::default() }).await.unwrap();
+        let Output::Ended(ended) = process.next().await.unwrap() else { panic!("`true` printed something") };
+        let elapsed = began.elapsed().as_secs_f64() * 1000.0;
+        assert_eq!((launch.warm, ended.outcome), (true, Outcome::Exited { code: 0 }));
+        launcher.run(Remove { id: launch.id, force: true }).await.unwrap();
+        elapsed
+    };
+    runtime.block_on(ours());
+    let rounds: Vec<_> = (0..runs).map(|_| [runtime.block_on(ours()), time(&mut peer)]).collect();
+    [0, 1].map(|which| rounds.iter().map(|round| round[which]).collect())
+}
+
+/// Until the last of `count` commands has exited.
+fn at_once(count: usize, command: &dyn Fn() -> Command) -> f64 {
+    rustix::fs::sync();
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    let began = Instant::now();
+    let running: Vec<_> =
+        (0..count).map(|_| command().stdin(Stdio::null()).stdout(Stdio::null()).spawn().unwrap()).collect();
+    assert!(running.into_iter().all(|mut child| child.wait().unwrap().success()));
+    began.elapsed().as_secs_f64() * 1000.0
+}
