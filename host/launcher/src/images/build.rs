@@ -58,7 +58,7 @@ impl Launcher {
                 secrets: Vec::new(),
                 timeout: Setup::MAX_TIMEOUT,
                 on_failure: FailurePolicy::Fail,
-                allow_paths: Vec::new(),
+                ..Setup::default()
             };
             let new = NewLaunch { choice: Choice::Script(setup), ..NewLaunch::default() };
             let launch = self.launch(new, Some((image, layer.clone()))).await?;
