@@ -48,7 +48,7 @@ async fn launch(launcher: &Launcher, request: NewLaunch) -> prestage::Result<mod
     let wants_default = request.choice == Choice::Default && request.repository.is_some();
     let launch = live::shown(launcher, request).await?;
     if wants_default && launch.profile.is_none() && launch.status == Status::Ready {
-        output::note("This project has no profile, so nothing was set up; `prestage setup` would make one.");
+        output::note("This project has no default profile, so nothing was set up; `prestage setup` would make one.");
     }
     Ok(launch)
 }

@@ -12,7 +12,8 @@ use crate::os::if_present;
 /// Removes the sockets and pid files that setup made, and returns the disk that the rest takes.
 pub fn tidy(changes: &Changes) -> io::Result<u64> {
     let mut bytes = 0;
-    for Changed { path, entry } in changes.all()? {
+    let is_kept = |file: &Changed| !["/dev", "/proc", "/run"].iter().any(|in_memory| file.path.starts_with(in_memory));
+    for Changed { path, entry } in changes.all()?.into_iter().filter(is_kept) {
         let is_pid_file = entry.file_type().is_file()
             && (path.extension().is_some_and(|extension| extension == "pid") || entry.file_name() == "pid")
             && files::read(&path.to_string_lossy(), 4096).is_ok_and(|text| starts_with_a_pid(&text));
