@@ -17,5 +17,6 @@ mod script;
 mod secrecy;
 mod secrets;
 mod snapshots;
+mod unprivileged;
 mod usage;
 mod work;

@@ -42,8 +42,4 @@ fn an_ordinary_user_does_the_whole_job_in_one_command() {
     let run = ["run", &repo, "--script", &script, "--timeout", "15m", "--on-failure", "fail", "--", "pytest"];
     world.command(&run).start().slow().finish().ok().says("Start the database").says("3 passed");
     world.expect_no_sandbox();
-
-    // Without a control group, the default limits are rlimits and one that is asked for is refused.
-    world.run(&["run", "--no-repo", "--", "bash", "-c", "ulimit -u -d"]).ok().never_says("unlimited");
-    world.run(&["launch", "--no-repo", "--memory", "1GiB"]).exits(125).says("cannot be enforced");
 }
