@@ -11,6 +11,7 @@ mod measure;
 mod memory;
 mod network;
 mod output;
+mod plugins;
 mod report;
 mod snapshot;
 mod store;
@@ -28,6 +29,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("launch-large", launch::large_repository),
     ("exec", launch::exec),
     ("output", output::masked),
+    ("plugins", plugins::host),
     ("idle", memory::idle),
     ("snapshot", snapshot::warm),
     ("store", store::full),

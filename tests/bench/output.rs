@@ -9,7 +9,7 @@ use crate::report::{Row, Target};
 use crate::support::World;
 use crate::{Bench, memory};
 
-const SAMPLE_MEGABYTES: usize = 10;
+pub const SAMPLE_MEGABYTES: usize = 10;
 
 /// The same 16 hex digits for a seed on every run.
 fn digits(seed: usize) -> String {
@@ -17,7 +17,7 @@ fn digits(seed: usize) -> String {
 }
 
 /// What compilers, package managers and test runners print, with colours, digests, and now and then a secret.
-fn build_output(secrets: &[String]) -> String {
+pub fn build_output(secrets: &[String]) -> String {
     let mut text = String::new();
     for line in 0.. {
         if text.len() >= SAMPLE_MEGABYTES * 1_000_000 {

@@ -10,6 +10,7 @@ mod handover;
 mod images;
 mod isolation;
 mod main_job;
+mod plugins;
 mod profiles;
 mod repository;
 mod scan;

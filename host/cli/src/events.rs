@@ -76,8 +76,10 @@ pub fn describe(event: &EventKind) -> String {
         EventKind::Diagnosis(diagnosis) => {
             format!("Cause: {}. Fix: {} [{}]", diagnosis.cause, diagnosis.fix, diagnosis.plugin)
         }
-        EventKind::CredentialFound { plugin, credential, verdict, .. } => {
-            format!("A credential ({credential}) was printed: {} [{plugin}]", word(verdict))
+        EventKind::CredentialFound { plugin, credential, verdict, judged_by } => {
+            let plugins =
+                if plugin == judged_by { plugin } else { &format!("found by {plugin}, judged by {judged_by}") };
+            format!("A credential ({credential}) was printed: {} [{plugins}]", word(verdict))
         }
         EventKind::PluginFailed { error, .. } => error.to_string(),
         EventKind::SetupFinished { script, outcome: ended, duration_ms } => {

@@ -57,7 +57,7 @@ pub const CONCLUSIVE: &[(&str, Problem)] = &[
     ("Environment variable not found (%)", Unset),
     ("YN0028*The lockfile would have been", StaleLockfile("yarn.lock", "yarn install")),
     // pip
-    ("User for %: ", Refused),
+    ("User for %: ERROR", Refused),
     ("401 Error, Credentials not correct for %", Refused),
     ("HTTP error 401 while getting %", Refused),
     ("HTTP error 403 while getting %", Refused),

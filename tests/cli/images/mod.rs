@@ -6,7 +6,7 @@ mod import;
 mod layer;
 mod pins;
 mod pull;
-mod server;
+pub mod server;
 mod standard;
 
 use crate::support::{Ran, World};

@@ -64,6 +64,13 @@ impl Registry {
         self.push_manifest(tag, MANIFEST, json!({"config": config, "layers": layers}))
     }
 
+    /// Publishes a WebAssembly component, laid out as the CNCF's Wasm artifacts are.
+    pub fn push_component(&self, tag: &str, component: &[u8]) {
+        let config = self.push_blob("application/vnd.wasm.config.v0+json", br#"{"architecture":"wasm","os":"wasip2"}"#);
+        let layers = [self.push_blob("application/wasm", component)];
+        self.push_manifest(tag, MANIFEST, json!({"config": config, "layers": layers}));
+    }
+
     /// Publishes an index of manifests, each for one architecture.
     pub fn push_index(&self, tag: &str, images: &[(&str, &Value)]) {
         let for_platform = |(architecture, image): &(&str, &Value)| {

@@ -15,7 +15,9 @@ class Metadata(exports.Metadata):
 
 class Detect(exports.Detect):
     def detect(self, goal: Goal, earlier: Report) -> Report:
-        report = Report(projects=[], pins=[], services=[], variables=[], remotes=[], warnings=[], removals=[], details=[])
+        report = Report(
+            projects=[], pins=[], services=[], variables=[], remotes=[], warnings=[], removals=[], details=[]
+        )
         [runfile] = repository.read(["Runfile"])
         if goal == Goal.EVERYTHING and isinstance(runfile, Ok):
             project = Project(".", "runfile", None, runtimes=[], commands=[], endpoint=None, evidence=[], details=[])
