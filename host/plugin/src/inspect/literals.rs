@@ -14,15 +14,18 @@ pub(super) struct Literals {
     searches: Vec<Search>,
 }
 
+/// The literals that may be at a match of an anchor, and how far before it each starts.
+type Candidates = Vec<(usize, usize)>;
+
 struct Search {
     anchors: AhoCorasick,
-    /// For each anchor, the literals that may be at a match of it, and how far before it they start.
-    candidates: Vec<Vec<(usize, usize)>>,
+    /// One for each anchor.
+    candidates: Vec<Candidates>,
 }
 
 impl Literals {
     pub(super) fn new(texts: &[&[u8]]) -> Self {
-        let mut by_anchor: BTreeMap<&[u8], Vec<(usize, usize)>> = BTreeMap::new();
+        let mut by_anchor: BTreeMap<&[u8], Candidates> = BTreeMap::new();
         for (index, text) in texts.iter().enumerate() {
             let windows = text.windows(ANCHOR_BYTES.min(text.len())).enumerate();
             if let Some((offset, anchor)) = windows.min_by_key(|(_, anchor)| anchor.iter().map(commonness).sum::<u32>())
@@ -33,7 +36,7 @@ impl Literals {
         let mut anchors: Vec<_> = by_anchor.into_iter().collect();
         // One short anchor makes the whole search look at fewer bytes and stop far more often, so each length has its own.
         anchors.sort_by_key(|(anchor, _)| anchor.len());
-        let search = |group: &[(&[u8], Vec<(usize, usize)>)]| Search {
+        let search = |group: &[(&[u8], Candidates)]| Search {
             anchors: AhoCorasick::builder()
                 .match_kind(MatchKind::LeftmostFirst)
                 .build(group.iter().map(|(anchor, _)| anchor))

@@ -108,3 +108,50 @@ impl Matcher {
         concerns
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Needle;
+
+    fn plainly(triggers: &Triggers, text: &str) -> String {
+        let mut following = 0u32;
+        let is_wanted = |line: &&str| {
+            let matches =
+                |needle: &&Needle| line.contains(&needle.text) && line.contains(needle.also.as_deref().unwrap_or(""));
+            let woken = triggers.needles.iter().filter(matches).map(|needle| needle.following).max();
+            let is_wanted = woken.is_some() || following > 0;
+            following = following.saturating_sub(1).max(woken.unwrap_or(0));
+            is_wanted
+        };
+        text.split_inclusive('\n').filter(is_wanted).collect()
+    }
+
+    #[test]
+    fn each_plugin_gets_exactly_its_lines_however_needles_overlap_and_windows_fall() {
+        for seed in 0..200 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let word = |random: &mut fastrand::Rng, length| -> String {
+                (0..random.usize(length)).map(|_| random.choice(['a', 'b', '_', 'K']).unwrap()).collect()
+            };
+            let triggers = [3, 10, 150].map(|count| {
+                let needle = |_| Needle {
+                    text: word(&mut random, if count > 10 { 6..9 } else { 2..7 }),
+                    also: random.bool().then(|| word(&mut random, 2..3)),
+                    following: random.u32(0..8).saturating_sub(5),
+                };
+                Triggers { every_line: false, needles: (0..count).map(needle).collect() }
+            });
+            let lines: Vec<String> = (0..60).map(|_| word(&mut random, 0..14) + "\n").collect();
+
+            let (mut matcher, mut got) = (Matcher::new(&triggers), [const { String::new() }; 3]);
+            for window in lines.chunks(random.usize(1..30)).map(<[String]>::concat) {
+                matcher.search(window.as_bytes());
+                for (listener, got) in got.iter_mut().enumerate() {
+                    got.extend(matcher.batch(listener, window.as_bytes()).map(|batch| batch.text));
+                }
+            }
+            assert_eq!(got, triggers.map(|triggers| plainly(&triggers, &lines.concat())), "seed {seed}");
+        }
+    }
+}
