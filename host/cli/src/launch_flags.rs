@@ -6,10 +6,12 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use prestage::Launcher;
 use prestage::launch::{FindLaunch, NewLaunch, Repository};
-use prestage::model::{Choice, FailurePolicy, LaunchId, Limits, Scope, Setup, StartedBy};
+use prestage::model::{BackendKind, Choice, FailurePolicy, LaunchId, Limits, Scope, Setup, StartedBy};
 use prestage::profiles::read_script;
 
 use crate::commands::profile::settings::one_of;
+
+pub const BACKENDS: &[&str] = &["native", "docker"];
 
 #[derive(clap::Args)]
 pub struct IdArg {
@@ -75,9 +77,9 @@ pub struct LaunchFlags {
     /// The image [default: the profile's, or PRESTAGE_IMAGE, or the default image]
     #[arg(long, value_name = "NAME", help_heading = "Sandbox")]
     image: Option<String>,
-    /// Where the sandbox runs
-    #[arg(long, env = "PRESTAGE_BACKEND", value_parser = ["native"], help_heading = "Sandbox")]
-    backend: Option<String>,
+    /// Where the sandbox runs [default: PRESTAGE_BACKEND, or native, or docker where native cannot run]
+    #[arg(long, value_parser = one_of::<BackendKind>(BACKENDS), help_heading = "Sandbox")]
+    backend: Option<BackendKind>,
     /// Limit memory, such as 4GiB [default: three quarters of the machine's]
     #[arg(long, value_name = "SIZE", help_heading = "Sandbox")]
     memory: Option<ByteSize>,
@@ -90,7 +92,7 @@ pub struct LaunchFlags {
 }
 
 /// The flags that `run --resume` cannot take.
-pub const NEW_LAUNCH_ONLY: [&str; 11] = [
+pub const NEW_LAUNCH_ONLY: [&str; 12] = [
     "repo",
     "reference",
     "no_repo",
@@ -99,6 +101,7 @@ pub const NEW_LAUNCH_ONLY: [&str; 11] = [
     "no_profile",
     "script",
     "image",
+    "backend",
     "memory",
     "cpus",
     "processes",
@@ -139,6 +142,7 @@ impl LaunchFlags {
             scope: self.scope,
             choice,
             image: self.image,
+            backend: self.backend,
             limits: Limits {
                 memory: self.memory.map(|size| size.as_u64()),
                 cpus: self.cpus,

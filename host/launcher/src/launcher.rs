@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
-use prestage_model::{Progress, Result};
+use prestage_model::{BackendKind, Progress, Result};
 use prestage_plugin::PluginHost;
-use prestage_sandbox::{Backend, Layers, Native};
+use prestage_sandbox::{Backend, Backends, Layers};
 use prestage_store::Store;
 use tokio::sync::OnceCell;
 
@@ -75,7 +75,18 @@ impl Launcher {
     }
 
     pub(crate) fn backend(&self) -> Result<Arc<dyn Backend>> {
-        Ok(Arc::new(Native::new(self.layers()?)))
+        Ok(Arc::new(self.backends()?))
+    }
+
+    pub(crate) fn backends(&self) -> Result<Backends> {
+        Ok(Backends::new(self.layers()?))
+    }
+
+    /// The backend that was asked for, or else that of `PRESTAGE_BACKEND`.
+    pub(crate) fn wanted_backend(asked: Option<BackendKind>) -> Result<Option<BackendKind>> {
+        let default =
+            || std::env::var("PRESTAGE_BACKEND").ok().filter(|name| !name.is_empty()).map(|name| name.parse());
+        asked.map(Ok).or_else(default).transpose()
     }
 
     /// Who this launcher acts for.

@@ -74,6 +74,9 @@ pub struct Launch {
     pub profile: Option<String>,
     /// The image's name.
     pub image: String,
+    /// Where its sandboxes run.
+    #[serde(default)]
+    pub backend: BackendKind,
     /// Whether it started from a snapshot.
     pub warm: bool,
     /// What went wrong without stopping it.
@@ -82,6 +85,39 @@ pub struct Launch {
     pub error: Option<Error>,
     /// Whether its sandbox holds work that is nowhere else.
     pub work: Work,
+}
+
+/// Somewhere to run sandboxes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BackendKind {
+    /// Namespaces and an overlay on this machine, with no daemon.
+    #[default]
+    Native,
+    /// Containers of Docker or Podman.
+    Docker,
+}
+
+impl BackendKind {
+    /// The name that `--backend` takes.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Native => "native",
+            Self::Docker => "docker",
+        }
+    }
+}
+
+impl FromStr for BackendKind {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let named =
+            [Self::Native, Self::Docker].into_iter().find(|kind| text.trim().eq_ignore_ascii_case(kind.as_str()));
+        named.ok_or_else(|| {
+            Error::new("backend.unknown", format!("there is no backend {text:?}")).hint("use native or docker")
+        })
+    }
 }
 
 /// Where a launch stands.

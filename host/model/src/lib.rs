@@ -23,7 +23,7 @@ pub use automation::Automation;
 pub use error::{Context, Error, Result};
 pub use event::{Event, EventKind, Outcome, Script};
 pub use finding::{Diagnosis, LeakVerdict, Severity};
-pub use launch::{Launch, LaunchId, Status, Work};
+pub use launch::{BackendKind, Launch, LaunchId, Status, Work};
 pub use name::Name;
 pub use profile::{Choice, Profile, ProfileRef, ProfileSettings, Revision, StartedBy};
 pub use progress::{Progress, ProgressUpdate};

@@ -1,12 +1,14 @@
 use std::fmt;
 use std::os::fd::OwnedFd;
+use std::path::Path;
 
 use async_trait::async_trait;
-use prestage_model::{LaunchId, Limits, Result};
+use prestage_model::{BackendKind, Error, LaunchId, Limits, Result};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::LayerId;
+use crate::layers::names_in;
+use crate::{LayerId, Layers, Placement};
 
 /// The name of one of a launch's successive sandboxes.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -23,6 +25,12 @@ impl SandboxId {
         let (launch, number) = text.split_once('-')?;
         Some(Self { launch: launch.parse().ok()?, number: number.parse().ok()? })
     }
+
+    /// The sandboxes that have a folder in `dir`.
+    pub(crate) fn all_in(dir: &Path) -> Result<Vec<Self>> {
+        let names = if dir.exists() { names_in(dir)? } else { Vec::new() };
+        Ok(names.iter().filter_map(|name| Self::parse(name)).collect())
+    }
 }
 
 impl fmt::Display for SandboxId {
@@ -38,6 +46,8 @@ pub struct Spec {
     pub layers: Vec<LayerId>,
     /// The limits that were asked for.
     pub limits: Limits,
+    /// Where it runs.
+    pub placement: Placement,
 }
 
 /// A stream of bytes in both directions.
@@ -56,6 +66,8 @@ pub struct Connection {
 /// One thing that a backend needs of the host.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Check {
+    /// Which backend.
+    pub backend: BackendKind,
     /// What was looked at.
     pub name: String,
     /// Whether sandboxes can run as it is.
@@ -66,12 +78,27 @@ pub struct Check {
     pub fix: Option<String>,
 }
 
+impl Check {
+    /// What was found, or the error with its hint as the fix.
+    pub(crate) fn of(backend: BackendKind, name: &str, result: Result<String>) -> Self {
+        match result {
+            Ok(found) => Self { backend, name: name.into(), ok: true, found, fix: None },
+            Err(error) => Self { backend, name: name.into(), ok: false, found: error.message, fix: error.hint },
+        }
+    }
+}
+
+/// Starts and removes a sandbox of nothing but Prestage's tools.
+pub(crate) async fn trial(backend: &dyn Backend, layers: &Layers, placement: Placement) -> Result<String> {
+    let id = SandboxId { launch: LaunchId::from_random(fastrand::u64(..)), number: 0 };
+    let _hold = layers.hold()?;
+    let started = backend.start(&id, &Spec { layers: vec![layers.tools()?], placement, ..Spec::default() }).await;
+    started.and(backend.destroy(&id).await).map(|()| "started and removed".into())
+}
+
 /// Somewhere to run sandboxes.
 #[async_trait]
 pub trait Backend: Send + Sync {
-    /// Its name, as `--backend` takes it.
-    fn name(&self) -> &'static str;
-
     /// Starts a sandbox, new or stopped. A limit that cannot be enforced is an error.
     async fn start(&self, id: &SandboxId, spec: &Spec) -> Result<()>;
 
@@ -80,6 +107,14 @@ pub trait Backend: Send + Sync {
 
     /// Whether a sandbox is running. This disturbs no connection.
     async fn is_running(&self, id: &SandboxId) -> Result<bool>;
+
+    /// What ended a sandbox that we did not stop, where the backend can tell.
+    async fn why_ended(&self, _id: &SandboxId) -> Option<Error> {
+        None
+    }
+
+    /// Returns once the files of a sandbox, which may be running, are safely on disk.
+    async fn sync(&self, id: &SandboxId) -> Result<()>;
 
     /// Kills whatever runs in a sandbox, and returns once its files are safely on disk.
     async fn stop(&self, id: &SandboxId) -> Result<()>;
@@ -92,7 +127,4 @@ pub trait Backend: Send + Sync {
 
     /// Every sandbox of which there is a trace.
     async fn list(&self) -> Result<Vec<SandboxId>>;
-
-    /// What the host has and lacks.
-    async fn doctor(&self) -> Vec<Check>;
 }

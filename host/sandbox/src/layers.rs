@@ -101,6 +101,18 @@ impl Layers {
         self.path(id).exists() && !self.is_lost_to_a_crash(id)
     }
 
+    /// The layers of a sandbox, all of which must be here. One that is repeated can show only where it is topmost.
+    pub(crate) fn stack(&self, ids: &[LayerId]) -> Result<Vec<LayerId>> {
+        if let Some(missing) = ids.iter().find(|id| !self.contains(id)) {
+            return Err(Error::new(
+                "layer.missing",
+                format!("layer {missing} is missing from {}", self.machine.display()),
+            )
+            .hint("pull, import or build the image again"));
+        }
+        Ok(ids.iter().enumerate().filter(|(at, id)| !ids[at + 1..].contains(id)).map(|(_, id)| id.clone()).collect())
+    }
+
     fn is_lost_to_a_crash(&self, id: &LayerId) -> bool {
         fs::read(self.path(id).with_extension(UNSYNCED)).is_ok_and(|boot| boot != this_boot())
     }

@@ -8,6 +8,7 @@
 //! ```
 #![allow(dead_code, unused_imports, reason = "each topic uses its own part of the harness")]
 
+mod engine;
 mod namespace;
 mod ordinary_user;
 mod process;
@@ -17,6 +18,7 @@ pub mod template;
 mod terminal;
 mod world;
 
+pub use engine::Engine;
 pub use namespace::Namespace;
 pub use process::{Ran, Run, Running, command_lines, eventually};
 pub use repo::Repo;
@@ -27,6 +29,11 @@ pub use world::World;
 
 /// The binary under test.
 pub const PRESTAGE: &str = env!("CARGO_BIN_EXE_prestage");
+
+/// Whether these tests run as part of `tests/docker_backend`, where every [`World`] launches on Docker.
+pub fn on_docker() -> bool {
+    env!("CARGO_CRATE_NAME") == "docker_backend"
+}
 
 /// A path in this repository.
 pub fn project_path(relative: &str) -> String {

@@ -15,7 +15,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::process::{PATIENCE, wait};
-use super::{IMAGE, Namespace, PRESTAGE, Ran, Repo, Run, Sandbox, command_lines, template};
+use super::{Engine, IMAGE, Namespace, PRESTAGE, Ran, Repo, Run, Sandbox, command_lines, template};
 
 /// The variables that this machine may need to find its programs and reach its package mirrors.
 const INHERITED: [&str; 9] = [
@@ -85,7 +85,18 @@ impl World {
         world.set("PRESTAGE_BASE_IMAGE", format!("{}/debian:12", CLOSED_PORT.1));
         world.set("GIT_CONFIG_NOSYSTEM", "1");
         world.set("LANG", "C.UTF-8");
+        // No test may find the machine's own engine.
+        world.set("DOCKER_HOST", format!("unix://{}/no-engine", world.dir().display()));
+        if super::on_docker() {
+            world.use_engine(Engine::shared());
+        }
         world
+    }
+
+    /// Puts every later launch on the Docker backend, with this engine.
+    pub fn use_engine(&mut self, engine: &Engine) {
+        self.set("PRESTAGE_BACKEND", "docker");
+        self.set("DOCKER_HOST", engine.host());
     }
 
     /// Sets a variable for every later command.
@@ -197,8 +208,8 @@ impl World {
 
     /// The folders of the sandboxes that exist, running or not.
     pub fn sandbox_dirs(&self) -> Vec<PathBuf> {
-        let entries = fs::read_dir(self.home().join("machine/sandboxes")).into_iter().flatten();
-        entries.flatten().map(|entry| entry.path()).collect()
+        let dirs = ["machine/sandboxes", "machine/containers"].map(|dir| fs::read_dir(self.home().join(dir)));
+        dirs.into_iter().flatten().flatten().flatten().map(|entry| entry.path()).collect()
     }
 
     /// A keeper removes its sandbox after the command has returned, so this waits.

@@ -4,7 +4,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use prestage::Launcher;
 use prestage::launch::{FindLaunch, ListLaunches, ReadLog, ReadTimeline};
-use prestage::model::{Event, EventKind, Launch, LaunchId, Scope, Status, Work};
+use prestage::model::{BackendKind, Event, EventKind, Launch, LaunchId, Scope, Status, Work};
 
 use crate::launch_flags::IdArg;
 use crate::live::readable_lines;
@@ -53,7 +53,8 @@ fn row(launch: &Launch) -> [String; 6] {
     };
     let error = launch.error.iter().map(|error| error.message.clone());
     let warnings = launch.warnings.iter().map(|warning| format!("warning: {warning}"));
-    let notes: Vec<_> = work.map(String::from).into_iter().chain(error).chain(warnings).collect();
+    let backend = (launch.backend != BackendKind::Native).then(|| format!("on {}", launch.backend.as_str()));
+    let notes: Vec<_> = backend.into_iter().chain(work.map(String::from)).chain(error).chain(warnings).collect();
     let age = match Timestamp::now().duration_since(launch.created).as_secs().max(0) {
         seconds @ ..60 => format!("{seconds}s"),
         seconds @ ..3600 => format!("{}m", seconds / 60),

@@ -1,13 +1,19 @@
 use std::process::ExitCode;
 
+use prestage::model::BackendKind;
 use prestage::{Launcher, launch};
 
+use super::profile::settings::one_of;
+use crate::launch_flags::BACKENDS;
 use crate::{OWN_FAILURE, output};
 
 /// Name whatever this host lacks, and the command that fixes it
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  prestage doctor")]
 pub struct Doctor {
+    /// Look at this backend alone [default: PRESTAGE_BACKEND, or each that is here]
+    #[arg(long, value_parser = one_of::<BackendKind>(BACKENDS))]
+    backend: Option<BackendKind>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -15,17 +21,23 @@ pub struct Doctor {
 
 impl Doctor {
     pub async fn run(self, launcher: &Launcher) -> anyhow::Result<ExitCode> {
-        let checks = launcher.run(launch::Doctor {}).await?;
+        let checks = launcher.run(launch::Doctor { backend: self.backend }).await?;
         if self.json {
             output::json(&checks)?;
         }
+        let by_backend: Vec<_> = checks.chunk_by(|a, b| a.backend == b.backend).collect();
+        let mut heading = None;
         for check in checks.iter().filter(|_| !self.json) {
+            if by_backend.len() > 1 && heading.replace(check.backend) != Some(check.backend) {
+                output::line(format!("The {} backend:", check.backend.as_str()))?;
+            }
             output::line(format!("{} {}: {}", if check.ok { "✓" } else { "✗" }, check.name, check.found))?;
             if let Some(fix) = &check.fix {
                 output::line(format!("    {}: {fix}", if check.ok { "for more" } else { "fix" }))?;
             }
         }
-        Ok(if checks.iter().all(|check| check.ok) { ExitCode::SUCCESS } else { ExitCode::from(OWN_FAILURE) })
+        let can_launch = by_backend.iter().any(|checks| checks.iter().all(|check| check.ok));
+        Ok(if can_launch { ExitCode::SUCCESS } else { ExitCode::from(OWN_FAILURE) })
     }
 }
 

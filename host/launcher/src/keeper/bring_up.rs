@@ -43,6 +43,7 @@ impl Keeper {
     pub(super) async fn begin(&self, secrets: Supplied, cancel: &CancellationToken) -> Result<()> {
         let _turn = self.lifecycle.lock().await;
         let began = Instant::now();
+        self.launch().warnings.into_iter().for_each(|message| self.journal.record(EventKind::Warning { message }));
         let capture = self.state(|state| state.record.recipe.capture.clone());
         let result = async {
             let (live, sandbox) = self.bring_up(1, &secrets, cancel).await?;
@@ -67,6 +68,8 @@ impl Keeper {
 
     /// Ends a launch that never became ready.
     pub(super) async fn fail(&self, error: Error) -> Result<()> {
+        let is_sudden = ["sandbox.ended", "sandbox.lost"].contains(&&*error.code);
+        let error = if is_sudden { self.why_ended().await.unwrap_or(error) } else { error };
         self.state(|state| state.launch.error = Some(error.clone()));
         let destroyed = self.destroy_all_but(None).await;
         self.retire(Status::Failed, EventKind::Failed { error }).await.and(destroyed)
@@ -91,7 +94,11 @@ impl Keeper {
         let checkout = self.prepare_source(&tools, cancel).await?;
         let (id, base) =
             (SandboxId { launch: self.journal.id.clone(), number }, [&recipe.image.layers[..], &[tools]].concat());
-        let spec = |above: &[LayerId]| Spec { layers: [&base, above].concat(), limits: recipe.limits };
+        let spec = |above: &[LayerId]| Spec {
+            layers: [&base, above].concat(),
+            limits: recipe.limits,
+            placement: self.placement(),
+        };
         let site = Site { id, recipe: &recipe, secrets, cancel };
 
         let claim = match self.warmth(&recipe, secrets, cancel).await? {
@@ -150,7 +157,7 @@ impl Keeper {
         let (live, saved) = tokio::join!(self.boot(&site.id, &spec), self.save());
         let live = saved.and(live)?;
         drop(hold);
-        let backend = self.launcher.backend()?.name().into();
+        let backend = self.placement().kind().as_str().into();
         self.journal.record(EventKind::SandboxStarted { image: site.recipe.image.name.clone(), backend });
         Ok((live, Sandbox { id: site.id.clone(), spec, hand_over: HandOver::default(), baseline: Baseline::default() }))
     }

@@ -62,7 +62,7 @@ impl Keeper {
         if !layers.contains(&layer) {
             let (backend, id) = (self.launcher.backend()?, SandboxId { launch: self.journal.id.clone(), number: 0 });
             let stack = std::iter::once(tools).chain(&latest.layers).cloned().collect();
-            backend.start(&id, &Spec { layers: stack, ..Spec::default() }).await?;
+            backend.start(&id, &Spec { layers: stack, placement: self.placement(), ..Spec::default() }).await?;
             let fill = async {
                 let (runner, ..) = live::connect(&*backend, &id).await?.ok_or_else(live::ended)?;
                 for (index, tree) in Tree::all(&runner, source, false).iter().enumerate() {

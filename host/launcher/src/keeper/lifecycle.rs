@@ -67,11 +67,11 @@ impl Keeper {
         let _turn = self.lifecycle.lock().await;
         let Ok(live) = self.live() else { return Ok(()) };
         let reason = match live.console.stop.get() {
-            Some(error) => error.message.as_str(),
-            None if live.has_ended() => "the sandbox ended unexpectedly",
+            Some(error) => error.message.clone(),
+            None if live.has_ended() => self.why_ended().await.unwrap_or_else(super::live::ended).message,
             None => return Ok(()),
         };
-        self.halt(&self.sandbox()?, reason).await
+        self.halt(&self.sandbox()?, &reason).await
     }
 
     pub(super) async fn end_processes(&self, live: &Live) -> Result<()> {

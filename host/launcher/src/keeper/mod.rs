@@ -71,6 +71,17 @@ impl Keeper {
         self.state(|state| state.launch.clone())
     }
 
+    fn placement(&self) -> prestage_sandbox::Placement {
+        self.state(|state| state.record.placement.clone())
+    }
+
+    /// What the backend knows of the end of any of the launch's sandboxes.
+    async fn why_ended(&self) -> Option<Error> {
+        let backend = self.launcher.backend().ok()?;
+        let ours = backend.list().await.ok()?.into_iter().filter(|id| id.launch == self.journal.id);
+        backend.why_ended(&ours.max_by_key(|id| id.number)?).await
+    }
+
     /// Stores the launch and its record, with the events so far.
     async fn save(&self) -> Result<()> {
         self.journal.save(|| self.state(|state| (state.launch.clone(), state.record.clone()))).await

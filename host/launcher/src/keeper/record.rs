@@ -2,7 +2,7 @@
 
 use prestage_model::Limits;
 use prestage_plugin::PluginSet;
-use prestage_sandbox::{LayerId, SandboxId, Spec};
+use prestage_sandbox::{LayerId, Placement, SandboxId, Spec};
 use serde::{Deserialize, Serialize};
 
 use crate::images::{Image, Pinned};
@@ -14,6 +14,7 @@ use crate::tree;
 pub struct Record {
     pub source: Option<Source>,
     pub author: Author,
+    pub placement: Placement,
     /// The layers that hold the source's clean checkout, once they are made.
     pub checkout: Vec<LayerId>,
     /// What the launch was last set up with.

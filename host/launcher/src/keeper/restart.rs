@@ -59,8 +59,7 @@ impl Keeper {
             let (live, sandbox) = self.bring_up(old.id.number + 1, &secrets, cancel).await?;
             self.put_back(&live, &sandbox, &carried, scratch.path()).await?;
             // The old sandbox goes only once the work is on disk in the new one.
-            let layers = self.launcher.layers()?;
-            crate::util::blocking(move || layers.sync_disk()).await?;
+            self.launcher.backend()?.sync(&sandbox.id).await?;
             let id = sandbox.id.clone();
             self.open_to_agent(live, sandbox, began).await?;
             self.journal.store.flush().await.map(|()| id)

@@ -3,7 +3,9 @@
 use std::os::unix::ffi::OsStringExt;
 
 use jiff::Timestamp;
-use prestage_model::{Choice, Context, Error, Launch, LaunchId, Limits, Result, Scope, StartedBy, Status, Work};
+use prestage_model::{
+    BackendKind, Choice, Context, Error, Launch, LaunchId, Limits, Result, Scope, StartedBy, Status, Work,
+};
 use prestage_sandbox::LayerId;
 use prestage_store::SecretSource;
 use prestage_wire::NamedValue;
@@ -32,6 +34,8 @@ pub struct NewLaunch {
     pub choice: Choice,
     /// The image, in place of the profile's, that of `PRESTAGE_IMAGE` and the default.
     pub image: Option<String>,
+    /// The backend, in place of that of `PRESTAGE_BACKEND` and the first that can run here.
+    pub backend: Option<BackendKind>,
     /// Limits, each in place of the profile's.
     pub limits: Limits,
     /// What set the launch off.
@@ -81,14 +85,17 @@ impl Launcher {
         let id = LaunchId::from_random(getrandom::u64().or_fail("internal", "make an id")?);
         // The keeper starts, and the store opens, while git reads the repository.
         let keeper = self.start_keeper(&id)?;
-        let ((source, author), _) =
-            tokio::try_join!(self.read_source(new.repository.as_ref(), new.reference.as_deref()), self.store())?;
+        let (backends, wanted) = (self.backends()?, Self::wanted_backend(new.backend)?);
+        let read_source = self.read_source(new.repository.as_ref(), new.reference.as_deref());
+        let ((source, author), _, (placement, fell_back)) =
+            tokio::try_join!(read_source, self.store(), backends.place(wanted))?;
         let identities = source.as_ref().map_or(&[][..], |source| &source.identities);
         let scope = self.project_for(new.scope.as_ref(), identities).await?;
         let plan = self.plan(&scope, &new.choice, new.started_by).await?;
         let secrets = self.supply(&scope, &plan, None).await?;
         let mut recipe = self.recipe(&scope, plan, (new.image, new.limits), capture).await?;
         self.pin_runtimes(&mut recipe, source.as_ref(), new.reference.is_none()).await?;
+        backends.preload(&placement, &recipe.image.layers, self.progress()).await?;
         let launch = Launch {
             id: id.clone(),
             status: Status::Starting,
@@ -97,8 +104,9 @@ impl Launcher {
             repository: source.as_ref().map(|source| source.shown.clone()),
             profile: recipe.plan.profile.as_ref().map(|profile| profile.name.to_string()),
             image: recipe.image.name.clone(),
+            backend: placement.kind(),
             warm: false,
-            warnings: Vec::new(),
+            warnings: fell_back.into_iter().collect(),
             error: None,
             work: Work::None,
         };
@@ -106,6 +114,7 @@ impl Launcher {
         let record = Record {
             source,
             author,
+            placement,
             checkout,
             recipe,
             setting_up,

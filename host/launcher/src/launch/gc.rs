@@ -77,6 +77,7 @@ impl Operation for Gc {
             }
         }
         collected.layers = launcher.collect_layers().await?;
+        collected.sandboxes += launcher.backends()?.collect().await?;
         Ok(collected)
     }
 }

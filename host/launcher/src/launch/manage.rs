@@ -1,6 +1,6 @@
 //! Operations that are a single request to a keeper or a backend.
 
-use prestage_model::{Context, Launch, LaunchId, Result};
+use prestage_model::{BackendKind, Context, Launch, LaunchId, Result};
 use prestage_sandbox::Check;
 use serde::{Deserialize, Serialize};
 
@@ -88,12 +88,16 @@ impl Operation for Diff {
 
 /// Looks at what the host has and lacks, and tries a sandbox.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Doctor {}
+pub struct Doctor {
+    /// Look at this backend alone, in place of that of `PRESTAGE_BACKEND` or else each that is here.
+    #[serde(default)]
+    pub backend: Option<BackendKind>,
+}
 
 impl Operation for Doctor {
     type Output = Vec<Check>;
 
     async fn run(self, launcher: &Launcher) -> Result<Vec<Check>> {
-        Ok(launcher.backend()?.doctor().await)
+        Ok(launcher.backends()?.doctor(Launcher::wanted_backend(self.backend)?).await)
     }
 }

@@ -14,7 +14,7 @@ use crate::SandboxId;
 const ROOT: &str = "/sys/fs/cgroup";
 const RECORD: &str = "cgroups.json";
 const CONTROLLERS: [&str; 3] = ["memory", "cpu", "pids"];
-const DEFAULT_PROCESSES: u64 = 8192;
+pub const DEFAULT_PROCESSES: u64 = 8192;
 const CPU_PERIOD_MICROS: u64 = 100_000;
 
 pub const DELEGATE: &str = "systemd-run --user --scope prestage run ...";
@@ -54,7 +54,7 @@ fn parents_under(root: &Path, membership: &str) -> Vec<Parent> {
 }
 
 /// Three quarters of the machine's, so that one sandbox cannot starve the host.
-fn default_memory() -> u64 {
+pub fn default_memory() -> u64 {
     let machine = rustix::system::sysinfo();
     machine.totalram * u64::from(machine.mem_unit) / 4 * 3
 }

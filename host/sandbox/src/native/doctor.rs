@@ -3,11 +3,11 @@
 use std::fs::{self, File};
 use std::path::PathBuf;
 
-use prestage_model::LaunchId;
+use prestage_model::{BackendKind, Error};
 use rustix::process::geteuid;
 
 use super::{Native, cgroups};
-use crate::{Backend, Check, SandboxId, Spec};
+use crate::{Check, Placement};
 
 /// Overlays in a user namespace came with this version.
 const OLDEST_KERNEL: (u32, u32) = (5, 11);
@@ -26,28 +26,42 @@ pub fn install_command(debian: &str, red_hat: &str) -> String {
 }
 
 fn check(name: &str, result: Result<String, (String, String)>) -> Check {
-    match result {
-        Ok(found) => Check { name: name.into(), ok: true, found, fix: None },
-        Err((found, fix)) => Check { name: name.into(), ok: false, found, fix: Some(fix) },
-    }
+    Check::of(BackendKind::Native, name, result.map_err(|(found, fix)| Error::new("host", found).hint(fix)))
 }
 
-pub async fn examine(native: &Native) -> Vec<Check> {
-    let mut checks = vec![
-        check("kernel", kernel()),
-        check("git", program("git", "git", "git")),
-        check("user namespaces", user_namespaces(native)),
-        check("subordinate ids", subordinate_ids()),
-        check("network device", tun()),
-        limits(),
-    ];
-    if !geteuid().is_root() {
-        checks.push(check("id mapping", program("newuidmap", "uidmap", "shadow-utils")));
+impl Native {
+    /// Whether sandboxes can run here, as far as can be told in a few system calls.
+    pub(crate) async fn can_run(&self) -> prestage_model::Result<()> {
+        let native = self.clone();
+        crate::blocking(move || {
+            let lack = |(found, fix): (String, String)| Error::new("host", found).hint(fix);
+            let possible = kernel().and_then(|_| user_namespaces(&native)).and_then(|_| tun()).map_err(lack);
+            possible.and_then(|_| crate::ids::of_store(native.layers.machine())).map(drop).map_err(|error| Error {
+                code: "backend.native".into(),
+                message: format!("the native backend cannot run here: {error}"),
+                ..error
+            })
+        })
+        .await
     }
-    if checks.iter().all(|check| check.ok) {
-        checks.push(check("a trial sandbox", trial(native).await));
+
+    pub(crate) async fn doctor(&self) -> Vec<Check> {
+        let mut checks = vec![
+            check("kernel", kernel()),
+            check("git", program("git", "git", "git")),
+            check("user namespaces", user_namespaces(self)),
+            check("subordinate ids", subordinate_ids()),
+            check("network device", tun()),
+            limits(),
+        ];
+        if !geteuid().is_root() {
+            checks.push(check("id mapping", program("newuidmap", "uidmap", "shadow-utils")));
+        }
+        if checks.iter().all(|check| check.ok) {
+            checks.push(check("a trial sandbox", trial(self).await));
+        }
+        checks
     }
-    checks
 }
 
 fn kernel() -> Result<String, (String, String)> {
@@ -112,17 +126,11 @@ fn limits() -> Check {
         none if none.is_empty() => "no control group: the defaults become rlimits, and other limits are refused".into(),
         some => format!("control groups for {some}"),
     };
-    Check { name: "limits".into(), ok: true, found, fix: controllers.is_empty().then(|| cgroups::DELEGATE.into()) }
+    Check { fix: controllers.is_empty().then(|| cgroups::DELEGATE.into()), ..check("limits", Ok(found)) }
 }
 
 async fn trial(native: &Native) -> Result<String, (String, String)> {
-    let id = SandboxId { launch: LaunchId::from_random(fastrand::u64(..)), number: 0 };
-    let tried = async {
-        let _hold = native.layers.hold()?;
-        let started = native.start(&id, &Spec { layers: vec![native.layers.tools()?], ..Spec::default() }).await;
-        started.and(native.destroy(&id).await)
-    };
-    tried.await.map(|()| "started and removed".into()).map_err(|error| {
+    crate::backend::trial(native, &native.layers, Placement::Native).await.map_err(|error| {
         let fix = if error.message.contains("overlay") {
             "sudo modprobe overlay; and set PRESTAGE_HOME to a folder on a local disk, not on NFS or another overlay"
         } else {

@@ -5,28 +5,47 @@ use std::io::{self, ErrorKind, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use prestage_model::{Context, Result};
 use prestage_wire::Boot;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::process::Signal;
 
+use crate::Connection;
+
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Init {
     process: OwnedFd,
-    pub link: OwnedFd,
+    link: OwnedFd,
 }
 
 /// `None` when nothing listens there.
-pub fn connect(dir: &Path, socket: &str) -> io::Result<Option<UnixStream>> {
+fn connect(dir: &Path, socket: &str) -> io::Result<Option<UnixStream>> {
     match File::open(dir).and_then(|dir| UnixStream::connect(super::short_path(&dir, socket))) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => Ok(None),
         connected => connected.map(Some),
     }
+}
+
+/// Connects to the sandbox whose sockets are in `dir`, or finds that it is not running.
+pub async fn dial(dir: PathBuf) -> Result<Option<Connection>> {
+    let dial = move || {
+        let Some(init) = Init::find(&dir)? else { return Ok(None) };
+        let Some(runner) = connect(&dir, Boot::RUNNER_SOCKET)? else { return Ok(None) };
+        runner.set_nonblocking(true)?;
+        let runner = Box::new(tokio::net::UnixStream::from_std(runner)?);
+        io::Result::Ok(Some(Connection { runner, link: Some(init.link) }))
+    };
+    crate::blocking(move || dial().or_fail("sandbox.connect", "reach the sandbox")).await
+}
+
+pub fn is_running(dir: &Path) -> Result<bool> {
+    connect(dir, Boot::INIT_SOCKET).map(|init| init.is_some()).or_fail("sandbox.connect", "reach the sandbox")
 }
 
 impl Init {

@@ -1,8 +1,8 @@
 //! The default backend: namespaces and an overlay on this machine, with no daemon.
 
-mod cgroups;
+pub(crate) mod cgroups;
 mod doctor;
-mod init;
+pub(crate) mod init;
 
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -14,8 +14,8 @@ use async_trait::async_trait;
 use prestage_model::{Context, Error, Result};
 use prestage_wire::{Boot, Job};
 
-use crate::layers::{LAYERS, names_in};
-use crate::{Backend, Check, Connection, LayerId, Layers, SandboxId, Spec, helper};
+use crate::layers::LAYERS;
+use crate::{Backend, Connection, LayerId, Layers, SandboxId, Spec, helper};
 pub(crate) use doctor::install_command;
 pub use doctor::on_path;
 use init::Init;
@@ -52,31 +52,17 @@ impl Native {
         work: impl FnOnce(&Self, &SandboxId) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (native, id) = (self.clone(), id.clone());
-        tokio::task::spawn_blocking(move || work(&native, &id))
-            .await
-            .or_fail("sandbox", "finish a sandbox operation")?
+        crate::blocking(move || work(&native, &id)).await
     }
 
     fn boot(&self, id: &SandboxId, spec: &Spec) -> Result<()> {
-        // An image may repeat a layer, which an overlay refuses; only the topmost use can show.
-        let mut layers: Vec<String> = Vec::new();
-        for layer in spec.layers.iter().map(ToString::to_string) {
-            layers.retain(|lower| *lower != layer);
-            layers.push(layer);
-        }
+        let layers: Vec<_> = self.layers.stack(&spec.layers)?.iter().map(ToString::to_string).collect();
         if layers.len() > MAX_LAYERS {
             return Err(Error::new(
                 "sandbox.layers",
                 format!("a sandbox can have {MAX_LAYERS} layers, not {}", layers.len()),
             )
             .hint("flatten the image, and import it as one tar file"));
-        }
-        if let Some(missing) = spec.layers.iter().find(|layer| !self.layers.contains(layer)) {
-            return Err(Error::new(
-                "layer.missing",
-                format!("layer {missing} is missing from {}", self.layers.machine().display()),
-            )
-            .hint("pull, import or build the image again"));
         }
         spec.layers.iter().try_for_each(|layer| self.layers.map(layer))?;
         let dir = self.dir(id);
@@ -109,30 +95,21 @@ fn relative_dir(id: &SandboxId) -> PathBuf {
 
 #[async_trait]
 impl Backend for Native {
-    fn name(&self) -> &'static str {
-        "native"
-    }
-
     async fn start(&self, id: &SandboxId, spec: &Spec) -> Result<()> {
         let spec = spec.clone();
         self.blocking(id, move |native, id| native.kill(id).and_then(|()| native.boot(id, &spec))).await
     }
 
     async fn connect(&self, id: &SandboxId) -> Result<Option<Connection>> {
-        let dial = |native: &Self, id: &SandboxId| {
-            let dir = native.dir(id);
-            let Some(init) = Init::find(&dir)? else { return Ok(None) };
-            let Some(runner) = init::connect(&dir, Boot::RUNNER_SOCKET)? else { return Ok(None) };
-            runner.set_nonblocking(true)?;
-            let runner = Box::new(tokio::net::UnixStream::from_std(runner)?);
-            io::Result::Ok(Some(Connection { runner, link: Some(init.link) }))
-        };
-        self.blocking(id, move |native, id| dial(native, id).or_fail("sandbox.connect", "reach the sandbox")).await
+        init::dial(self.dir(id)).await
     }
 
     async fn is_running(&self, id: &SandboxId) -> Result<bool> {
-        let init = init::connect(&self.dir(id), Boot::INIT_SOCKET);
-        init.map(|init| init.is_some()).or_fail("sandbox.connect", "reach the sandbox")
+        init::is_running(&self.dir(id))
+    }
+
+    async fn sync(&self, id: &SandboxId) -> Result<()> {
+        self.blocking(id, |native, _| native.layers.sync_disk()).await
     }
 
     async fn stop(&self, id: &SandboxId) -> Result<()> {
@@ -158,12 +135,6 @@ impl Backend for Native {
     }
 
     async fn list(&self) -> Result<Vec<SandboxId>> {
-        let dir = self.layers.machine().join(SANDBOXES);
-        let names = if dir.exists() { names_in(&dir)? } else { Vec::new() };
-        Ok(names.iter().filter_map(|name| SandboxId::parse(name)).collect())
-    }
-
-    async fn doctor(&self) -> Vec<Check> {
-        doctor::examine(self).await
+        SandboxId::all_in(&self.layers.machine().join(SANDBOXES))
     }
 }

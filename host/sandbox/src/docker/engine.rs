@@ -1,0 +1,155 @@
+//! Finding an engine, what it can do, and its failures in our words.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use bollard::errors::Error as ApiError;
+use prestage_model::{Error, Result};
+use prestage_wire::Root;
+
+use crate::Engine;
+
+const SYSTEM_SOCKETS: [&str; 2] = ["/var/run/docker.sock", "/run/podman/podman.sock"];
+const USER_SOCKETS: [&str; 2] = ["docker.sock", "podman/podman.sock"];
+
+/// Docker 20.10, the first whose seccomp profile knows the calls that the runner makes.
+const OLDEST_API: (usize, usize) = (1, 41);
+
+/// For the first answer of an engine, and for any other: a commit or a load takes as long as the files are large.
+const GREETING_PATIENCE: Duration = Duration::from_secs(20);
+const PATIENCE: Duration = Duration::from_secs(30 * 60);
+
+const RUNTIME: &str = "PRESTAGE_DOCKER_RUNTIME";
+const PRIVILEGED: &str = "PRESTAGE_DOCKER_PRIVILEGED";
+const REAL_ROOT: &str = "PRESTAGE_DOCKER_REAL_ROOT";
+
+/// A connection to an engine, in an API version that both sides speak.
+pub struct Client {
+    pub api: bollard::Docker,
+    host: String,
+}
+
+fn setting(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+fn consent(name: &str) -> Result<bool> {
+    match setting(name).map(|value| value.to_ascii_lowercase()).as_deref() {
+        None | Some("0" | "false" | "no") => Ok(false),
+        Some("1" | "true" | "yes") => Ok(true),
+        Some(other) => {
+            Err(Error::new("docker.setting", format!("{name} is {other:?}")).hint("set it to 1, or unset it"))
+        }
+    }
+}
+
+/// `DOCKER_HOST`, Docker's current context, or else the first usual socket that is there.
+pub fn host() -> Option<String> {
+    let chosen = setting("DOCKER_HOST").or_else(|| bollard::context::resolve_host("").ok().filter(|it| !it.is_empty()));
+    chosen.or_else(|| {
+        let users =
+            setting("XDG_RUNTIME_DIR").into_iter().flat_map(|dir| USER_SOCKETS.map(|it| Path::new(&dir).join(it)));
+        let socket = users.chain(SYSTEM_SOCKETS.map(PathBuf::from)).find(|socket| socket.exists())?;
+        Some(format!("unix://{}", socket.display()))
+    })
+}
+
+/// The engine that this process's environment names, and its version.
+pub async fn find() -> Result<(Engine, String)> {
+    let host = host().ok_or_else(|| {
+        Error::new("docker.unreachable", "no socket of Docker or Podman was found")
+            .hint("start Docker, or `systemctl --user start podman.socket`, or set DOCKER_HOST")
+    })?;
+    let (runtime, privileged, real_root) = (setting(RUNTIME), consent(PRIVILEGED)?, consent(REAL_ROOT)?);
+    let client = Client::connect(&host).await?;
+    let info = client.api.info().await.map_err(client.failed("ask what it can do"))?;
+
+    let mut runtimes: Vec<_> = info.runtimes.unwrap_or_default().into_keys().collect();
+    runtimes.sort();
+    if let Some(unknown) = runtime.as_ref().filter(|runtime| !runtimes.contains(runtime)) {
+        return Err(Error::new("docker.runtime", format!("the engine at {host} has no runtime {unknown:?}"))
+            .hint(format!("set {RUNTIME} to one of {}, or unset it", runtimes.join(", "))));
+    }
+    let is_sysbox = runtime.as_ref().or(info.default_runtime.as_ref()).is_some_and(|name| name.contains("sysbox"));
+    let remaps = |option: &String| ["name=rootless", "name=userns"].contains(&option.as_str());
+    let root = if real_root {
+        Root::Real
+    } else if is_sysbox || info.security_options.iter().flatten().any(remaps) {
+        Root::Remapped
+    } else {
+        Root::Shifted
+    };
+    let is_zero = |text: String| text.trim() == "0";
+    if root != Root::Real && std::fs::read_to_string("/proc/sys/user/max_user_namespaces").is_ok_and(is_zero) {
+        return Err(no_namespaces("user.max_user_namespaces is 0"));
+    }
+    let controllers = [("memory", info.memory_limit), ("cpu", info.cpu_cfs_quota), ("pids", info.pids_limit)];
+    let controllers = controllers.into_iter().filter(|(_, has)| *has == Some(true)).map(|(it, _)| it.into()).collect();
+    let docker_inside = root != Root::Real && (privileged || is_sysbox);
+    Ok((Engine { host, runtime, root, docker_inside, controllers }, info.server_version.unwrap_or_default()))
+}
+
+pub fn no_namespaces(why: &str) -> Error {
+    Error::new("docker.root", format!("not even the engine can make a user namespace ({why}), so root inside would be root outside"))
+        .hint(format!(
+            "`sudo sysctl -w user.max_user_namespaces=15000`; or accept that, as for any other container, with {REAL_ROOT}=1"
+        ))
+}
+
+pub fn has_status(error: &ApiError, status: u16) -> bool {
+    matches!(error, ApiError::DockerResponseServerError { status_code, .. } if *status_code == status)
+}
+
+/// Takes "no such container" and its kin as an answer.
+pub fn found<T>(answer: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    match answer {
+        Err(error) if has_status(&error, 404) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+impl Client {
+    pub async fn connect(host: &str) -> Result<Self> {
+        let wants_tls = host.starts_with("tcp://") && setting("DOCKER_TLS_VERIFY").is_some();
+        if wants_tls || !["unix://", "tcp://"].iter().any(|scheme| host.starts_with(scheme)) {
+            return Err(Error::new("docker.host", format!("the Docker backend cannot use {host}"))
+                .hint("the engine must run on this machine: set DOCKER_HOST to unix://PATH, or to tcp://HOST:PORT without TLS"));
+        }
+        let negotiate = async {
+            bollard::Docker::connect_with_host(host)?.with_timeout(GREETING_PATIENCE).negotiate_version().await
+        };
+        let api = negotiate.await.map_err(|error| failure(host, "agree on a version", &error))?;
+        let version = api.client_version();
+        if (version.major_version, version.minor_version) < OLDEST_API {
+            return Err(Error::new(
+                "docker.version",
+                format!("the engine at {host} speaks API {version}, which is too old"),
+            )
+            .hint("use Docker 20.10 or Podman 4, or later"));
+        }
+        Ok(Self { api: api.with_timeout(PATIENCE), host: host.into() })
+    }
+
+    pub fn failed<'a>(&'a self, doing: &'a str) -> impl Fn(ApiError) -> Error + 'a {
+        move |error| failure(&self.host, doing, &error)
+    }
+}
+
+fn failure(host: &str, doing: &str, error: &ApiError) -> Error {
+    let cause = match error {
+        ApiError::DockerResponseServerError { message, .. } | ApiError::DockerStreamError { error: message } => {
+            return Error::new("docker.refused", format!("the Docker Engine could not {doing}: {}", message.trim()))
+                .hint("`prestage doctor --backend docker` tries it out");
+        }
+        ApiError::SocketNotFoundError(_) => "there is no such socket".into(),
+        _ => std::iter::successors(Some(error as &dyn std::error::Error), |it| it.source())
+            .last()
+            .map(ToString::to_string)
+            .unwrap_or_default(),
+    };
+    let hint = match cause.contains("Permission denied") {
+        true => "join the group that owns the socket (`sudo usermod -aG docker $USER`), and log in again",
+        false => "start it, and try again; sandboxes keep their files while it is down",
+    };
+    Error::new("docker.unreachable", format!("the Docker Engine at {host} does not answer: {cause}")).hint(hint)
+}

@@ -1,0 +1,20 @@
+//! The conformance suite on the Docker backend: the same modules as in `tests/cli`, where they run on the native one.
+//! In this program every `World` launches on an engine that the tests start.
+
+#[path = "../cli/support/mod.rs"]
+mod support;
+
+#[path = "../cli/agent.rs"]
+mod agent;
+#[path = "../cli/crashes.rs"]
+mod crashes;
+#[path = "../cli/handover.rs"]
+mod handover;
+#[path = "../cli/isolation.rs"]
+mod isolation;
+#[path = "../cli/script.rs"]
+mod script;
+#[path = "../cli/secrecy.rs"]
+mod secrecy;
+#[path = "../cli/work.rs"]
+mod work;
