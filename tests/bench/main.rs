@@ -6,6 +6,7 @@
 mod support;
 
 mod docker;
+mod docker_backend;
 mod launch;
 mod measure;
 mod memory;
@@ -28,6 +29,8 @@ const SUITES: &[(&str, Suite)] = &[
     ("launch-small", launch::small_repository),
     ("launch-large", launch::large_repository),
     ("exec", launch::exec),
+    ("docker-launch", docker_backend::launch),
+    ("docker-exec", docker_backend::exec),
     ("output", output::masked),
     ("plugins", plugins::host),
     ("idle", memory::idle),

@@ -4,6 +4,8 @@
 #[path = "../cli/support/mod.rs"]
 mod support;
 
+mod engine;
+
 #[path = "../cli/agent.rs"]
 mod agent;
 #[path = "../cli/crashes.rs"]
@@ -12,9 +14,13 @@ mod crashes;
 mod handover;
 #[path = "../cli/isolation.rs"]
 mod isolation;
+#[path = "../cli/repository.rs"]
+mod repository;
 #[path = "../cli/script.rs"]
 mod script;
 #[path = "../cli/secrecy.rs"]
 mod secrecy;
+#[path = "../cli/snapshots.rs"]
+mod snapshots;
 #[path = "../cli/work.rs"]
 mod work;

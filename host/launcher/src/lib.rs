@@ -4,6 +4,7 @@
 
 pub mod apply;
 pub mod automations;
+pub mod devcontainer;
 mod frames;
 mod home;
 pub mod images;

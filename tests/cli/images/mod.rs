@@ -7,7 +7,7 @@ mod layer;
 mod pins;
 mod pull;
 pub mod server;
-mod standard;
+pub mod standard;
 
 use crate::support::{Ran, World};
 

@@ -30,15 +30,15 @@ pub struct Registry {
 
 impl Registry {
     pub fn open() -> Self {
-        Self::start(false)
+        Self::at(free_address(), false)
     }
 
     pub fn with_password() -> Self {
-        Self::start(true)
+        Self::at(free_address(), true)
     }
 
-    fn start(private: bool) -> Self {
-        let (host, dir) = (free_address(), TempDir::new().unwrap());
+    pub fn at(host: String, private: bool) -> Self {
+        let dir = TempDir::new().unwrap();
         let mut config =
             json!({"version": "0.1", "storage": {"filesystem": {"rootdirectory": dir.path()}}, "http": {"addr": host}});
         if private {

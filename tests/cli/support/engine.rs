@@ -35,15 +35,19 @@ impl Engine {
     }
 
     pub fn start() -> Self {
-        Self::with(json!({}))
+        // On the same file system as Prestage's state.
+        Self::start_in(SCRATCH.into(), json!({}))
     }
 
     /// With these settings added to its `daemon.json`.
-    pub fn with(mut settings: Value) -> Self {
+    pub fn with(settings: Value) -> Self {
+        // A remapped root must be able to reach the data.
+        Self::start_in(std::env::temp_dir(), settings)
+    }
+
+    fn start_in(parent: PathBuf, mut settings: Value) -> Self {
         script("unpack").start().slow().finish().ok();
-        // The data is on the same file system as Prestage's state.
-        let (dir, data) =
-            (TempDir::with_prefix("engine-").unwrap().keep(), TempDir::with_prefix_in("engine-", SCRATCH));
+        let (dir, data) = (TempDir::with_prefix("engine-").unwrap().keep(), TempDir::with_prefix_in("engine-", parent));
         let mut engine = Self { daemon: None, dir, data: data.unwrap().keep() };
         fs::set_permissions(&engine.dir, Permissions::from_mode(0o755)).unwrap();
         for (name, value) in [

@@ -30,6 +30,11 @@ pub use world::World;
 /// The binary under test.
 pub const PRESTAGE: &str = env!("CARGO_BIN_EXE_prestage");
 
+/// Bash text that gives the Docker inside a sandbox the image `mini`, of a few of the sandbox's own programs.
+pub const MINI_IMAGE: &str = r"programs=$(echo /bin/{bash,cat,rm,sh,sleep})
+    { echo $programs; ldd $programs /usr/bin/perl | grep -o '/[^ :]*' | grep lib; } | xargs -n 1 | sort -u |
+        tar -ch -T - 2> /dev/null | docker import - mini";
+
 /// Whether these tests run as part of `tests/docker_backend`, where every [`World`] launches on Docker.
 pub fn on_docker() -> bool {
     env!("CARGO_CRATE_NAME") == "docker_backend"

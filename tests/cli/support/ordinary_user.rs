@@ -17,12 +17,17 @@ impl World {
     /// A world whose commands run as `tester`, who has subordinate ids and no control group, with the test image.
     /// Files that the test writes belong to root; make repositories with [`World::program`].
     pub fn of_ordinary_user() -> Self {
+        Self::of_user_with("tester:1500000000:65536\n")
+    }
+
+    /// The same, with this text as `/etc/subuid` and `/etc/subgid`.
+    pub fn of_user_with(subordinate_ids: &str) -> Self {
         let mut world = Self::bare_in(&std::env::temp_dir());
         let with = |file: &str, line: String| world.file(file, fs::read_to_string(format!("/{file}")).unwrap() + &line);
         with("etc/passwd", format!("tester:x:{ID}:{ID}::{}:/bin/sh\n", world.dir().display()));
         with("etc/group", format!("tester:x:{ID}:\n"));
         for file in ["etc/subuid", "etc/subgid"] {
-            world.file(file, "tester:1500000000:65536\n");
+            world.file(file, subordinate_ids);
         }
         // The build folder may be closed to other users.
         world.program("cp").args([PRESTAGE, root_tar(), "."]).finish().ok();

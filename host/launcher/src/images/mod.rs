@@ -2,6 +2,7 @@
 
 mod base;
 mod build;
+mod dockerfile;
 mod operations;
 mod pins;
 mod runtimes;
@@ -9,6 +10,7 @@ mod runtimes;
 use std::fs::{File, TryLockError};
 
 pub use build::STANDARD_RECIPE;
+pub(crate) use dockerfile::Dockerfile;
 use futures_util::future::BoxFuture;
 use jiff::Timestamp;
 pub use operations::{BuildImage, ImportImage, ListImages, PullImage, RemoveImage};

@@ -106,7 +106,7 @@ impl Keeper {
         key.set("the project", self.launch().scope);
         key.set("the profile", format!("{}/{} {}", profile.scope, profile.name, profile.revision));
         key.set("the image", &recipe.image.digest);
-        key.set("the backend", format!("{} {}", self.launcher.backend()?.name(), std::env::consts::ARCH));
+        key.set("the backend", format!("{} {}", self.placement().kind().as_str(), std::env::consts::ARCH));
         key.set("the plugins", recipe.plugins.digest());
         key.parts.extend(supplied.versions.clone());
         let layout: Vec<_> = parts

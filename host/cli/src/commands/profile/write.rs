@@ -1,4 +1,7 @@
+use std::path::PathBuf;
+
 use prestage::Launcher;
+use prestage::devcontainer::{Devcontainer, ImportDevcontainer};
 use prestage::model::{Name, Profile};
 use prestage::profiles::{AddProfile, ArchiveProfile, EditProfile, ProfileChanges, SavedProfile, Setting};
 
@@ -36,6 +39,9 @@ pub struct Add {
     /// Mark it as its level's default
     #[arg(long)]
     default: bool,
+    /// Take the image and the scripts from a devcontainer.json: this file, or that of this folder [default: .]
+    #[arg(long, value_name = "PATH", group = "source", num_args = 0..=1, default_missing_value = ".")]
+    from_devcontainer: Option<PathBuf>,
     #[command(flatten)]
     settings: SettingFlags,
 }
@@ -43,7 +49,14 @@ pub struct Add {
 impl Add {
     pub async fn run(self, launcher: &Launcher) -> anyhow::Result<()> {
         let (name, scope) = (self.target.name, self.target.scope.resolve(launcher).await?);
-        let settings = self.settings.into_changes()?;
+        let mut settings = self.settings.into_changes()?;
+        if let Some(path) = self.from_devcontainer {
+            let import = ImportDevcontainer { path, with_image: settings.image.is_none() };
+            let Devcontainer { settings: made, left_out } = launcher.run(import).await?;
+            left_out.iter().for_each(|what| output::warn(format!("left out {what}")));
+            let (start, image) = (settings.start.or(made.start), settings.image.or(made.image));
+            settings = ProfileChanges { script: made.script, start, image, ..settings };
+        }
         report("Added", &launcher.run(AddProfile { scope, name, settings, default: self.default }).await?);
         Ok(())
     }

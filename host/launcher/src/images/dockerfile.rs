@@ -1,0 +1,100 @@
+//! A repository's Dockerfile is its code, so it is built by the Docker inside a sandbox, never by the host's.
+
+use std::path::{Path, PathBuf};
+
+use prestage_model::{Choice, Context, Error, FailurePolicy, LaunchId, Outcome, Result, Setup};
+use tokio::io::AsyncWriteExt;
+
+use super::Image;
+use crate::Launcher;
+use crate::launch::{Exec, NewLaunch, Output, Remove, Repository, Stream};
+
+const TAG: &str = "prestage-build";
+const MAX_ENV_BYTES: u64 = 8 << 20;
+const MAX_ROOT_BYTES: u64 = 64 << 30;
+
+/// What to build.
+pub(crate) struct Dockerfile {
+    pub repository: PathBuf,
+    /// From the top of the repository, as is the context.
+    pub file: PathBuf,
+    pub context: PathBuf,
+    /// Bash words for `docker build`.
+    pub options: Vec<String>,
+}
+
+impl Launcher {
+    /// The image of this name, which is pulled if there is none.
+    pub(crate) async fn image_or_pull(&self, reference: &str) -> Result<Image> {
+        match self.image(Some(reference), self.progress()).await {
+            Err(error) if error.code == "image.unknown" => {
+                self.run(super::PullImage { reference: reference.into(), name: None }).await
+            }
+            found => found,
+        }
+    }
+
+    /// The image is named by its content, so it never takes another's name.
+    pub(crate) async fn build_dockerfile(&self, build: Dockerfile) -> Result<Image> {
+        let quote = |path: &Path| {
+            shlex::try_quote(&path.to_string_lossy()).map(String::from).or_fail("image.build", "read a path")
+        };
+        let (file, context, options) = (quote(&build.file)?, quote(&build.context)?, build.options.join(" "));
+        let script =
+            format!("set -e\nprestage-docker start\ndocker build --tag {TAG} --file {file} {options} {context}\n");
+        let launcher = self.in_the_background("Building the Dockerfile".into(), &script);
+        let setup = Setup { script, timeout: Setup::MAX_TIMEOUT, on_failure: FailurePolicy::Fail, ..Setup::default() };
+        let repository = Some(Repository::Folder(build.repository));
+        let launch = launcher
+            .launch(NewLaunch { repository, choice: Choice::Script(setup), ..NewLaunch::default() }, None)
+            .await?;
+        if let Some(error) = launch.error {
+            return Err(Error { message: format!("could not build {}: {error}", build.file.display()), ..error });
+        }
+        let image = self.take_out(&launch.id, format!("built from {}", build.file.display())).await;
+        launcher.run(Remove { id: launch.id, force: true }).await.and(image)
+    }
+
+    async fn take_out(&self, id: &LaunchId, source: String) -> Result<Image> {
+        let env = self
+            .output_of(id, &format!("docker inspect --format '{{{{json .Config.Env}}}}' {TAG}"), MAX_ENV_BYTES)
+            .await?;
+        let env: Option<Vec<String>> =
+            serde_json::from_reader(env).or_fail("image.build", "read the image's variables")?;
+        let root =
+            self.output_of(id, &format!("docker export \"$(docker create {TAG} none)\""), MAX_ROOT_BYTES).await?;
+        let importer = self.importer()?;
+        let mut stack = importer.import(root.path()).await?;
+        let pairs = env.iter().flatten().filter_map(|line| line.split_once('='));
+        stack.env = pairs.map(|(name, value)| (name.into(), value.into())).collect();
+        let name = format!("devcontainer:{:.12}", stack.digest().trim_start_matches("sha256:"));
+        self.name_image(&importer, &name, stack, source).await
+    }
+
+    async fn output_of(&self, id: &LaunchId, bash: &str, most: u64) -> Result<tempfile::NamedTempFile> {
+        let failed =
+            |why: String| Error::new("image.build", format!("could not get the image out of its sandbox: {why}"));
+        let file =
+            tempfile::NamedTempFile::new_in(self.home().dir("scratch")?).map_err(|error| failed(error.to_string()))?;
+        let mut to = tokio::fs::File::create(&file).await.map_err(|error| failed(error.to_string()))?;
+        let mut process =
+            self.exec(id, Exec { argv: ["bash", "-c", bash].map(Into::into).into(), ..Exec::default() }).await?;
+        let (mut size, mut complaint) = (0, Vec::new());
+        loop {
+            match process.next().await? {
+                Output::Bytes(Stream::Stderr, bytes) => complaint = bytes,
+                Output::Bytes(_, _) if size > most => {
+                    return Err(failed(format!("it is larger than {} MiB", most >> 20)));
+                }
+                Output::Bytes(_, bytes) => {
+                    size += bytes.len() as u64;
+                    to.write_all(&bytes).await.map_err(|error| failed(error.to_string()))?;
+                }
+                Output::Ended(ended) if ended.outcome == (Outcome::Exited { code: 0 }) => {
+                    return to.flush().await.map(|()| file).map_err(|error| failed(error.to_string()));
+                }
+                Output::Ended(_) => return Err(failed(String::from_utf8_lossy(&complaint).trim().into())),
+            }
+        }
+    }
+}
