@@ -19,7 +19,7 @@ STOPSIGNAL SIGINT
 HEALTHCHECK --interval=200ms --retries=200 CMD pg_isready -h localhost
 CMD ["postgres", "-h", "*", "-k", "/tmp"]
 FROM services AS web
-RUN busybox --install -s /bin && echo 'daemon off; events {} http { server { listen 80; root /tmp; } }' > /etc/nginx/nginx.conf
+RUN busybox --install -s /bin && echo 'daemon off; pid /tmp/pid; events {} http { server { listen 80; root /tmp; } }' > /etc/nginx/nginx.conf
 CMD /usr/lib/postgresql/15/bin/psql -h db -U nobody -Atc "select 6 * 7" postgres > /tmp/index.html && exec nginx
 "#;
 
@@ -71,7 +71,7 @@ fn callers_at_once_get_one_daemon_and_a_stale_pid_file_misleads_none() {
     let world = standard::world();
     let sandbox = world.launch(&["--no-repo"]);
     sandbox.sh("pgrep dockerd").exits(1);
-    sandbox.sh("prestage-docker start & prestage-docker start & docker ps && wait -n && wait -n").ok();
+    sandbox.sh("prestage-docker start & a=$!; prestage-docker start & docker ps && wait $a && wait $!").ok();
     assert_eq!(sandbox.sh("prestage-docker start && pgrep -c dockerd").ok().stdout, "1\n");
 
     let crash =
@@ -165,7 +165,7 @@ fn a_privileged_container_finds_no_secret_and_is_nobody_on_the_host() {
 fn a_secret_that_a_container_keeps_stops_the_launch() {
     let mut world = standard::world();
     world.set("S", SECRET);
-    let in_memory = "docker run -d --init --name a mini sleep 600; docker exec -i a bash -c 'cat > /dev/shm/a' <<< $S";
+    let in_memory = "docker run -d --init --name idle mini sleep 600; docker exec -i idle bash -c 'cat > /dev/shm/a' <<< $S";
     for (script, place) in [("docker create -e S mini bash", "config.v2.json"), (in_memory, "/dev/shm/a")] {
         world.set_up(&format!("{MINI_IMAGE}\n{script}"), &["--secret", "S"]).launched.exits(125).says(place);
     }

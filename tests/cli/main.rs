@@ -6,6 +6,8 @@ mod agent;
 mod apply;
 mod choice;
 mod crashes;
+mod devcontainer;
+mod docker_inside;
 mod handover;
 mod images;
 mod isolation;

@@ -33,6 +33,8 @@ impl Placement {
 pub struct Engine {
     /// Its address, as `DOCKER_HOST` takes it.
     pub host: String,
+    /// Whether it is Podman, which spells some options its own way.
+    pub is_podman: bool,
     /// The OCI runtime, if not the engine's default.
     pub runtime: Option<String>,
     /// Who a sandbox's root is.

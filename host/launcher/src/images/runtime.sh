@@ -5,6 +5,7 @@ set -euo pipefail
 usage="usage: prestage-runtime versions TOOL                       list what can be installed
        prestage-runtime install [--default] TOOL [VERSION]  install the newest version that starts so
        prestage-runtime adopt TOOL VERSION                  record what is already on the PATH
+       prestage-runtime docker-plugins                      install Docker's Compose and Buildx
 TOOL is node, python, go or rust."
 root=/opt/runtimes
 channel=${PRESTAGE_CONDA_CHANNEL:-https://conda.anaconda.org/conda-forge}
@@ -84,6 +85,21 @@ install() {
     fi
 }
 
+docker_plugins() {
+    local prefix=/opt/docker-plugins plugins=/usr/local/lib/docker/cli-plugins plugin
+    mamba create --quiet --yes --no-deps --prefix "$prefix" docker-compose docker-buildx
+    as_root mkdir -p "$plugins"
+    # These builds do not know their own versions, and Compose refuses a Buildx that gives none.
+    for plugin in docker-compose docker-buildx; do
+        version=$(jq -r .version "$prefix/conda-meta/$plugin"-*.json)
+        as_root install /dev/stdin "$plugins/$plugin" <<PLUGIN
+#!/bin/bash
+[[ \$1 == docker-cli-plugin-metadata ]] || exec $prefix/bin/$plugin "\$@"
+echo '{"SchemaVersion": "0.1.0", "Vendor": "Docker Inc.", "Version": "v$version", "ShortDescription": "Docker ${plugin#*-}"}'
+PLUGIN
+    done
+}
+
 mark_default() {
     as_root mkdir -p "$root/$tool/$version/bin"
     as_root rm -f "$root/$tool"/*/default
@@ -100,7 +116,7 @@ case $tool in
 node) package=nodejs ;;
 go) package=go-nocgo ;;
 python | rust) package=$tool ;;
-*) fail "$usage" ;;
+*) [[ $action == docker-plugins ]] || fail "$usage" ;;
 esac
 cache=$(mktemp --directory --tmpdir=/var/tmp)
 trap 'as_root rm -rf "$cache"' EXIT
@@ -108,5 +124,6 @@ case $action in
 versions) versions ;;
 install) install ;;
 adopt) mark_default ;;
+docker-plugins) docker_plugins ;;
 *) fail "$usage" ;;
 esac

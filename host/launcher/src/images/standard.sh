@@ -14,6 +14,28 @@ sudo apt-get update
 sudo apt-get install --yes --no-install-recommends \
     build-essential bzip2 ca-certificates curl git jq less libssl-dev openssh-client pkg-config procps \
     python-is-python3 python3-dev python3-pip python3-venv sudo unzip xz-utils
+
+echo "::step::Install Docker"
+offered() {
+    apt-cache show "$@" 2>/dev/null | grep -q '^Version'
+}
+# Docker's own packages where the base lists them, and else the distribution's.
+if offered docker-ce; then
+    sudo apt-get install --yes --no-install-recommends docker-ce docker-buildx-plugin docker-compose-plugin
+else
+    docker=(docker.io)
+    ! offered docker-cli || docker+=(docker-cli)
+    sudo apt-get install --yes --no-install-recommends "${docker[@]}"
+    prestage-runtime docker-plugins
+fi
+sudo mkdir -p /etc/docker
+echo '{"features": {"buildkit": true}}' | sudo tee /etc/docker/daemon.json >/dev/null
+# The sandbox starts the daemon by itself, and `service docker start` is a common habit.
+sudo install /dev/stdin /etc/init.d/docker <<'SERVICE'
+#!/bin/sh
+case $1 in stop | restart) /.prestage/bin/prestage-docker stop || exit ;; esac
+[ "$1" = stop ] || exec /.prestage/bin/prestage-docker start
+SERVICE
 sudo apt-get clean
 sudo find /var/lib/apt/lists -type f -delete
 

@@ -25,8 +25,8 @@ pub fn run() -> io::Result<()> {
     for ours in [Contained::DIR, Contained::PROGRAM] {
         rustix::mount::unmount(ours, UnmountFlags::DETACH).doing(format_args!("detach {ours}"))?;
     }
-    // Some engines mount their own over these even with no network.
-    for theirs in ["/etc/hostname", "/etc/hosts", "/etc/resolv.conf"] {
+    // Podman mounts files of the host's here, even with no network.
+    for theirs in ["/etc/hostname", "/etc/hosts", "/etc/resolv.conf", "/run/secrets"] {
         let _ = rustix::mount::unmount(theirs, UnmountFlags::DETACH);
     }
     if root != Root::Real {

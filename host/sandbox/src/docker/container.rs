@@ -88,13 +88,14 @@ impl Container<'_> {
         }
         // The sandbox mounts a proc of its own, which the kernel allows only beside one that is not masked.
         // Docker's seccomp profile has no `pivot_root`, which an inner daemon needs. Our own filter applies always.
-        let inner_daemon = self.engine.docker_inside.then_some("seccomp=unconfined");
+        let also = [(self.engine.docker_inside, "seccomp=unconfined"), (self.engine.is_podman, "unmask=ALL")];
+        let also = also.into_iter().filter_map(|(applies, option)| applies.then_some(option));
         HostConfig {
             cap_add: words(&["SYS_ADMIN"]),
             masked_paths: Some(Vec::new()),
             readonly_paths: Some(Vec::new()),
             security_opt: Some(
-                ["apparmor=unconfined", "label=disable"].into_iter().chain(inner_daemon).map(Into::into).collect(),
+                ["apparmor=unconfined", "label=disable"].into_iter().chain(also).map(Into::into).collect(),
             ),
             ..HostConfig::default()
         }

@@ -62,7 +62,9 @@ pub async fn find() -> Result<(Engine, String)> {
     })?;
     let (runtime, privileged, real_root) = (setting(RUNTIME), consent(PRIVILEGED)?, consent(REAL_ROOT)?);
     let client = Client::connect(&host).await?;
-    let info = client.api.info().await.map_err(client.failed("ask what it can do"))?;
+    let asked = tokio::try_join!(client.api.info(), client.api.version());
+    let (info, version) = asked.map_err(client.failed("tell what it can do"))?;
+    let is_podman = version.components.iter().flatten().any(|part| part.name.contains("Podman"));
 
     let mut runtimes: Vec<_> = info.runtimes.unwrap_or_default().into_keys().collect();
     runtimes.sort();
@@ -86,7 +88,7 @@ pub async fn find() -> Result<(Engine, String)> {
     let controllers = [("memory", info.memory_limit), ("cpu", info.cpu_cfs_quota), ("pids", info.pids_limit)];
     let controllers = controllers.into_iter().filter(|(_, has)| *has == Some(true)).map(|(it, _)| it.into()).collect();
     let docker_inside = root != Root::Real && (privileged || is_sysbox);
-    Ok((Engine { host, runtime, root, docker_inside, controllers }, info.server_version.unwrap_or_default()))
+    Ok((Engine { host, is_podman, runtime, root, docker_inside, controllers }, info.server_version.unwrap_or_default()))
 }
 
 pub fn no_namespaces(why: &str) -> Error {

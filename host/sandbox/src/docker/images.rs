@@ -74,6 +74,8 @@ impl<'a> Stack<'a> {
         if self.is_loaded(client).await? {
             return Ok(());
         }
+        // Each new checkout is a new image, so this is when older ones fall out of use.
+        collect(client, self.store).await?;
         let mut known = Vec::new();
         if let Some((count, image)) = self.nearest(client).await? {
             let image = client.api.inspect_image(&image, None::<InspectImageOptions>).await;

@@ -175,11 +175,17 @@ impl Docker {
 
     /// Why the container's first process gave up. Nothing else ever writes to its log.
     async fn last_words(&self, client: &Client, id: &SandboxId) -> Error {
+        // Podman may tell of the end before it has stored the log.
+        tokio::time::sleep(Duration::from_millis(200)).await;
         let options = LogsOptions { stderr: true, tail: "5".into(), ..LogsOptions::default() };
         let lines = client.api.logs(&container::name(id), Some(options)).map_ok(|line| line.to_string());
         let reason = lines.try_collect::<String>().await.unwrap_or_default();
         match reason.trim() {
             reason if reason.starts_with("create namespaces") => engine::no_namespaces(reason),
+            reason if reason.starts_with("open /dev/net/tun") => {
+                Error::new("sandbox.start", format!("could not start the sandbox: {reason}"))
+                    .hint("sudo chmod 666 /dev/net/tun")
+            }
             reason => {
                 let reason = if reason.is_empty() { "its container ended at once" } else { reason };
                 Error::new("sandbox.start", format!("could not start the sandbox: {reason}"))

@@ -5,7 +5,9 @@ previous=''
 for argument; do
   if [[ $previous == --bundle ]]; then
     # runc ignores keys that it does not know. In a string, these quotes would be escaped.
-    sed -i 's/"cgroupsPath":/"unusedCgroupsPath":/; s/"resources":/"unusedResources":/' "$argument/config.json"
+    # A privileged container asks for a writable /sys, which not even the sandbox has.
+    sed -i -e 's/"cgroupsPath":/"unusedCgroupsPath":/; s/"resources":/"unusedResources":/' \
+      -e 's/"source":"sysfs","options":\[/&"ro",/' "$argument/config.json"
   fi
   previous=$argument
 done
