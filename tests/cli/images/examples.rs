@@ -142,6 +142,7 @@ fn private_registry(world: &World, network: &Namespace) -> (Running, String, Str
 fn a_private_registrys_token_is_out_of_reach_afterwards_also_with_redis_up() {
     let (mut world, (host, outside)) = (standard::world(), Namespace::host_and_world());
     // The registry's network has no way out, so what the services need goes in first.
+    host.ip("route del default");
     let prepare = "sudo apt-get install --no-install-recommends postgresql redis-server";
     extend_image(&mut world, &format!("{prepare} && echo NPM_REGISTRY=http://{REGISTRY} >> $PS_ENV"));
     let (_server, token, lockfile) = private_registry(&world, &outside);

@@ -1,4 +1,5 @@
 use std::fs::{self, Permissions};
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
@@ -6,7 +7,7 @@ use serde_json::json;
 use super::layer::{Layer, compress};
 use super::server::{PASSWORD, Registry, USER, free_address};
 use super::{inside, names};
-use crate::support::{Ran, World};
+use crate::support::{Namespace, Ran, Run, World, eventually};
 
 fn pull(world: &World, reference: &str) -> Ran {
     world.run(&["image", "pull", reference])
@@ -106,6 +107,46 @@ fn credentials_come_from_dockers_config_and_its_helpers() {
     pull_with(json!({"credsStore": "empty"}).to_string()).exits(125).says("refused access");
     pull_with(json!({"credsStore": "broken"}).to_string()).exits(125).says("docker-credential-broken");
     pull_with("{".into()).exits(125).says("config.json");
+}
+
+/// Makes an authority, a certificate for 192.0.2.2, and a token that lets its bearer pull.
+const CERTIFY: &str = r#"
+openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=authority -keyout ca.key -out ca.crt
+openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=registry -keyout tls.key -out tls.crt -CA ca.crt -CAkey ca.key \
+    -addext subjectAltName=IP:192.0.2.2 -addext basicConstraints=CA:FALSE
+encode() { basenc --base64url -w0 | tr -d =; }
+header=$(echo '{"alg": "RS256", "x5c": ["'"$(openssl x509 -in ca.crt -outform der | base64 -w0)"'"]}' | encode)
+claims=$(echo '{"iss": "test", "aud": "test", "exp": 9999999999,
+    "access": [{"type": "repository", "name": "team/dev", "actions": ["pull"]}]}' | encode)
+printf %s "$header.$claims.$(printf %s "$header.$claims" | openssl dgst -sha256 -sign ca.key | encode)""#;
+
+#[test]
+fn a_remote_registry_needs_a_trusted_certificate_and_may_hand_out_tokens() {
+    let (mut world, registry, network) = (World::bare(), Registry::open(), Namespace::new());
+    registry.push("1", &[&Layer::with_bash().tar()], &[]);
+    network.ip("addr add 192.0.2.2/32 dev lo");
+    let token = json!({"token": world.program("bash").args(["-ec", CERTIFY]).finish().ok().stdout}).to_string();
+    let issuer = network.listen("127.0.0.1:5001");
+    std::thread::spawn(move || {
+        for mut client in issuer.incoming().flatten() {
+            BufReader::new(&client).lines().map_while(Result::ok).find(String::is_empty);
+            _ = write!(client, "HTTP/1.0 200 OK\r\n\r\n{token}");
+        }
+    });
+    let file = |name| world.dir().join(name);
+    let config = json!({
+        "http": {"addr": "192.0.2.2:443", "tls": {"certificate": file("tls.crt"), "key": file("tls.key")}},
+        "auth": {"token": {"realm": "http://127.0.0.1:5001", "service": "test", "issuer": "test", "rootcertbundle": file("ca.crt")}},
+    });
+    let _server = registry.serve_also(&network, config);
+    eventually("the registry", || network.connect("192.0.2.2:443").is_ok());
+    world.wrap(&["nsenter", &format!("--net={}", network.path())]);
+    world.set("NO_PROXY", "192.0.2.2,127.0.0.1");
+
+    pull(&world, "192.0.2.2/team/dev:1").exits(125).says("certificate");
+    world.set("SSL_CERT_FILE", world.dir().join("ca.crt").display().to_string());
+    pull(&world, "192.0.2.2/team/dev:1").ok();
+    pull(&world, "192.0.2.2/team/other:1").exits(125).says("refused access");
 }
 
 #[test]

@@ -2,14 +2,14 @@
 
 use std::fs;
 use std::net::{TcpListener, TcpStream};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-use crate::support::{Run, Running, eventually};
+use crate::support::{Namespace, Run, Running, eventually};
 
 pub const USER: &str = "reader";
 pub const PASSWORD: &str = "plum-tree-58";
@@ -39,14 +39,12 @@ impl Registry {
 
     pub fn at(host: String, private: bool) -> Self {
         let dir = TempDir::new().unwrap();
-        let mut config =
-            json!({"version": "0.1", "storage": {"filesystem": {"rootdirectory": dir.path()}}, "http": {"addr": host}});
+        let mut config = json!({"http": {"addr": host}});
         if private {
             fs::write(dir.path().join("users"), format!("{USER}:{PASSWORD_HASH}\n")).unwrap();
             config["auth"] = json!({"htpasswd": {"realm": "test", "path": dir.path().join("users")}});
         }
-        fs::write(dir.path().join("config.yml"), config.to_string()).unwrap();
-        let server = Command::new("docker-registry").arg("serve").arg(dir.path().join("config.yml")).start();
+        let server = serve(dir.path(), "config.yml", config);
         eventually("the registry", || TcpStream::connect(&host).is_ok());
         Self { host, _server: server, dir }
     }
@@ -81,6 +79,12 @@ impl Registry {
         self.push_manifest(tag, INDEX, json!({"manifests": images.iter().map(for_platform).collect::<Vec<_>>()}));
     }
 
+    /// Serves the same images in another network: `config` adds to the server's settings.
+    pub fn serve_also(&self, network: &Namespace, config: Value) -> Running {
+        let dir = self.dir.path();
+        network.enter(|| serve(dir, "also.yml", config))
+    }
+
     /// Where the server keeps these bytes.
     pub fn stored(&self, blob: &[u8]) -> PathBuf {
         let hash = hex::encode(Sha256::digest(blob));
@@ -111,6 +115,13 @@ impl Registry {
         curl.args(["-u", &format!("{USER}:{PASSWORD}"), "-H", &format!("Content-Type: {kind}"), "-X", method, url]);
         curl.finish_with(body).ok().stdout
     }
+}
+
+fn serve(dir: &Path, name: &str, mut config: Value) -> Running {
+    config["version"] = "0.1".into();
+    config["storage"] = json!({"filesystem": {"rootdirectory": dir}});
+    fs::write(dir.join(name), config.to_string()).unwrap();
+    Command::new("docker-registry").arg("serve").arg(dir.join(name)).start()
 }
 
 fn describe(kind: &str, bytes: &[u8]) -> Value {
