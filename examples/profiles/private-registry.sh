@@ -2,7 +2,7 @@
 # Installs from a private npm registry with the secret NPM_TOKEN, which the agent cannot find afterwards.
 set -euo pipefail
 
-# The registry is named here, not read from the repository, which could otherwise send the token anywhere.
+# Put your own registry here.
 registry=${NPM_REGISTRY:-https://npm.example.com}
 : "${NPM_TOKEN:?give the profile this secret, with --secret NPM_TOKEN}"
 
@@ -14,5 +14,6 @@ echo "${address%/}/:_authToken=\${NPM_TOKEN}" >"$config"
 npm ci --registry "$registry" --userconfig "$config" --ignore-scripts
 rm "$config"
 
-echo "::step::Run install hooks without the token"
+echo "::step::Run install hooks"
+# They are other people's code, and have no use for the token.
 env -u NPM_TOKEN npm rebuild
