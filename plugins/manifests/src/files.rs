@@ -10,6 +10,9 @@ use prestage_plugin_sdk::detector::{Evidence, Repository, Warning};
 use crate::node::{self, Fault, NULL};
 use crate::{Node, Source, path, xml, yaml};
 
+/// A parsed document takes up to fifty times its text, and all of them must fit in a plugin's memory.
+const MAX_DOCUMENT_BYTES: usize = 1 << 20;
+
 /// The files that a detector cares about, and the warnings that reading them gave.
 pub struct Files<'a> {
     repository: &'a dyn Repository,
@@ -125,7 +128,11 @@ impl<'a> Files<'a> {
         if source.text.is_empty() {
             return &NULL;
         }
-        self.documents.borrow_mut().entry(source.file).or_insert_with(|| match parse(source) {
+        let parse = || match source.text.len() {
+            ..=MAX_DOCUMENT_BYTES => parse(source),
+            _ => Err((1, format!("it is larger than {} MiB", MAX_DOCUMENT_BYTES >> 20))),
+        };
+        self.documents.borrow_mut().entry(source.file).or_insert_with(|| match parse() {
             Ok(node) => Box::leak(Box::new(node)),
             Err((line, cause)) => {
                 self.warn(Evidence::new(source.file, line), format!("this file was skipped: {cause}"));

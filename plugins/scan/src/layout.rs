@@ -31,7 +31,7 @@ const FOREIGN: &str = "node_modules bower_components vendor vendored third_party
 
 /// Folders beside the product, which count only if they are installed apart or there is nothing else.
 const ASIDE: &str = "docs doc documentation e2e scripts script tools hack ci build contrib docker deploy deployment
-    packaging demo demos playground playgrounds bench benches benchmark benchmarks fuzz integration-tests";
+    podman k8s kubernetes helm terraform packaging demo demos playground playgrounds bench benches benchmark benchmarks fuzz integration-tests";
 
 /// Hidden folders that hold a tool's settings.
 const SETTINGS: &str = ".cargo .config .cursor .devcontainer .docker .github .mise .mvn .m2 .nuget .pip";

@@ -55,6 +55,7 @@ fn each_hostile_file_costs_a_warning_and_the_rest_stands() {
             ("deep/pom.xml", &"<a>".repeat(100_000)),
             ("deep/pubspec.yaml", &"- ".repeat(100_000)),
             ("deep/Cargo.toml", &format!("a = {}", "[".repeat(100_000))),
+            ("wide/package.json", &format!("[{}1]", "1,".repeat(3_000_000))),
             ("huge/package.json", ""),
         ],
     );
@@ -74,6 +75,7 @@ fn each_hostile_file_costs_a_warning_and_the_rest_stands() {
         ("broken/package.json:3", ""),
         ("compose.yaml:11", "its aliases expand to more than 16 MiB"),
         ("huge/package.json:1", "it is larger than 8 MiB"),
+        ("wide/package.json:1", "it is larger than 1 MiB"),
         (".env.example:1", "it is a link that leads out of the repository"),
         (".npmrc:1", "it is a link that leads out of the repository"),
         (".nvmrc:1", "it is a link that leads round in a loop"),

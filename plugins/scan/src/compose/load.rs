@@ -30,6 +30,9 @@ impl<'a> Loader<'a> {
         let mut services = Entries::new();
         for file in paths.iter().take(MAX_CHAIN) {
             let document = self.files.yaml(".", file);
+            if document["services"].text().or(document.text()).is_some() {
+                self.files.warn(document.at(), "this file was skipped: Compose wants a mapping of services".into());
+            }
             for include in document["include"].items() {
                 let included = self.include(include, environment, depth);
                 merge::lay_over(&mut services, included);

@@ -150,6 +150,9 @@ fn stack(files: &Files, file: &'static str, primary: bool) -> Stack {
 pub fn services(stacks: &[Stack]) -> Vec<Service> {
     let mut services: Vec<Service> = Vec::new();
     for stack in stacks {
+        let dependencies = stack.members.iter().map(|member| &member.node["depends_on"]);
+        let awaited: BTreeSet<&str> =
+            dependencies.flat_map(|on| on.texts().chain(on.entries().iter().map(|(name, _)| name.as_str()))).collect();
         for member in &stack.members {
             let ports = member.ports();
             let mut listening: Vec<u16> = ports.iter().map(|(target, _)| *target).collect();
@@ -161,8 +164,9 @@ pub fn services(stacks: &[Stack]) -> Vec<Service> {
             service.optional = !member.active || !stack.primary;
             let published = ports.iter().filter_map(|(target, published)| Some(format!("{}:{target}", (*published)?)));
             let profiles = member.node["profiles"].texts().map(String::from);
-            // What Compose would build is the app itself, which runs from its source.
-            let start = (!member.node["build"].exists())
+            // What Compose builds, or starts last of all, is the app itself, which will run from its source.
+            let is_last = member.node["depends_on"].exists() && !awaited.contains(member.name.as_str());
+            let start = (!member.node["build"].exists() && !is_last)
                 .then(|| format!("{} up --detach --wait {}", stack.command, quote(&member.name)));
             let details = [
                 ("published", published.collect::<Vec<_>>().join(" ")),

@@ -1,6 +1,6 @@
 //! Node's install roots and package managers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use manifests::version::Version;
 use manifests::{Files, Node, path, pins};
@@ -26,6 +26,7 @@ pub fn is_locked(files: &Files, dir: &str) -> bool {
 pub fn find(files: &Files) -> Vec<Draft> {
     // A workspace's members are never read here, so that a monorepo costs no more than one package.
     let mut roots: BTreeMap<&str, (Vec<String>, Vec<&str>)> = BTreeMap::new();
+    let mut in_workspace = BTreeSet::new();
     let manifests = layout::one_per_folder(files, &["package.json"]);
     for level in manifests.chunk_by(|a, b| a.matches('/').count() == b.matches('/').count()) {
         let mut own = Vec::new();
@@ -34,8 +35,13 @@ pub fn find(files: &Files) -> Vec<Draft> {
             let workspace =
                 path::above(dir).find(|up| roots.get(up).is_some_and(|(globs, _)| layout::takes_in(up, globs, dir)));
             match workspace.and_then(|up| roots.get_mut(up)) {
-                Some((_, members)) => members.push(dir),
+                Some((_, members)) => {
+                    members.push(dir);
+                    in_workspace.insert(dir);
+                }
                 None if super::deno::owns(files, dir) => {}
+                // Within a member, a package with no lockfile is that member's material.
+                None if !is_locked(files, dir) && path::above(dir).any(|up| in_workspace.contains(up)) => {}
                 None => own.push(*manifest),
             }
         }

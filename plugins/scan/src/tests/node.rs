@@ -57,6 +57,7 @@ fn a_workspace_counts_once_and_fixtures_not_at_all() {
         ("packages/ui/kit/package.json", APP),
         ("examples/basic/package.json", APP),
         ("apps/web/test/fixtures/a/package.json", APP),
+        ("apps/web/starter/package.json", APP),
         ("esm/package.json", r#"{"type": "module"}"#),
         ("scripts/package.json", APP),
     ];

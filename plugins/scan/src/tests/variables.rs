@@ -57,7 +57,11 @@ fn example_keys_are_sorted_by_who_supplies_them() {
 
 #[test]
 fn a_database_that_no_service_runs_is_asked_for() {
-    assert_eq!(with_supply(&[(".env.example", "DATABASE_URL=")], Supply::Person), "DATABASE_URL");
+    for example in
+        ["DATABASE_URL=", "DATABASE_URL=postgres://USER:PASSWORD@HOST:5432/db\nAPP_URL=https://your-site.example"]
+    {
+        assert_eq!(with_supply(&[(".env.example", example)], Supply::Person), "DATABASE_URL");
+    }
 }
 
 #[test]
@@ -79,10 +83,20 @@ fn a_services_login_is_never_taken_from_an_env_file() {
 }
 
 #[test]
-fn compose_files_that_loop_end_in_a_warning() {
+fn only_the_services_that_the_app_needs_are_started() {
+    let compose = "services: {built: {build: .}, app: {image: a, depends_on: [queue]}, queue: {image: q, depends_on: {db: {}}}, db: {image: d}}";
+    let mut services = scan(&[("compose.yaml", compose)]).services;
+    services.retain(|service| service.details.iter().any(|(name, _)| name == "start"));
+    assert_eq!(services.iter().map(|service| &service.name).collect::<Vec<_>>(), ["queue", "db"]);
+}
+
+#[test]
+fn compose_files_that_loop_or_are_no_mapping_end_in_a_warning() {
     for text in [
         "include: [compose.yaml, compose.yaml]",
         "include: [../outside.yaml]",
+        "services: db",
+        "prose",
         "services: {a: {extends: b}, b: {extends: a}}",
     ] {
         assert!(warnings(&[("compose.yaml", text)])[0].starts_with("compose.yaml:1: "), "{text}");

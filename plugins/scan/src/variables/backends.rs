@@ -52,7 +52,8 @@ pub fn find<'a>(members: &[&'a Member], name: &Name, value: &str, is_placeholder
     }
     let connects = is_address
         || name.is_password()
-        || name.ends("PORT USER USERNAME NAME DB DATABASE")
+        || name.ends("PORT USER USERNAME DB DATABASE")
+        || (name.ends("NAME") && name.is_data_stores())
         || (is_placeholder && name.is_credential() && !name.has("DB DATABASE"));
     if !connects || among("true false", value) || (is_address && !is_placeholder && !is_local(host_of(value))) {
         return None;

@@ -73,6 +73,14 @@ impl Name {
         self.ends("URL URI DSN STRING ENDPOINT")
     }
 
+    /// Whether it is where the app itself will be reached, which needs no account anywhere.
+    pub fn is_own_address(&self) -> bool {
+        let is_own = |word: &String| {
+            among("NEXT NUXT PUBLIC VITE APP SITE BASE FRONTEND BACKEND CLIENT SERVER WEB AUTH NEXTAUTH URL", word)
+        };
+        self.is_address() && self.0.iter().all(is_own)
+    }
+
     pub fn is_password(&self) -> bool {
         self.ends("PASSWORD PASS PASSWD PWD PGPASSWORD")
     }
@@ -123,7 +131,10 @@ pub fn is_placeholder(value: &str) -> bool {
     };
     let words: Vec<&str> = value.split(|c: char| !c.is_ascii_alphanumeric()).collect();
     let squeezed = words.concat();
+    let logs_in_nowhere =
+        value.contains("://") && value.contains('@') && among("host hostname", super::backends::host_of(&value));
     value.is_empty()
+        || logs_in_nowhere
         || bracketed("<", ">")
         || bracketed("[", "]")
         || bracketed("{{", "}}")

@@ -5,10 +5,13 @@ use std::collections::BTreeSet;
 use manifests::{Files, Line, Node, path};
 
 use super::backends::host_of;
-use super::names::shout;
+use super::names::{Name, shout};
 use super::registries::{Found, Syntax};
 use crate::among;
 use crate::projects::requirement_files;
+
+/// Words in the names that projects give to public Python indexes.
+const OPEN_INDEXES: &str = "TESTPYPI TORCH PYTORCH CUDA NVIDIA PIWHEELS MIRROR MIRRORS TUNA TSINGHUA ALIYUN PUBLIC";
 
 type Read = fn(&Files, &'static str, &mut Found);
 
@@ -131,7 +134,9 @@ fn python(files: &Files, file: &'static str, found: &mut Found) {
             let is_open = index["authenticate"].is("never")
                 || url.contains("${")
                 || url.contains("/whl")
-                || url.contains(".github.io");
+                || url.contains(".github.io")
+                || Name::of(&shout(index["name"].text().unwrap_or_default())).has(OPEN_INDEXES)
+                || index["name"].is("pypi");
             let private = (found.registry(url, &index["url"].at()) && !is_open) || index["authenticate"].is("always");
             if let Some(name) = index["name"].text().filter(|_| private) {
                 ["USERNAME", "PASSWORD"].iter().for_each(|part| {
@@ -268,7 +273,8 @@ fn bundler(files: &Files, file: &'static str, found: &mut Found) {
         {
             found.need(
                 &format!("BUNDLE_{}", shout(&host_of(url).replace('-', "___").replace('.', "__"))),
-                true,
+                // The source of all gems is as likely an open mirror; one for a few gems is not.
+                line.text.ends_with("do") || line.text.starts_with("gem"),
                 &line.at(),
             );
         }

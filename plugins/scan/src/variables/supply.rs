@@ -104,7 +104,7 @@ impl<'a> Surroundings<'a> {
             .any(|hint| entry.comment.contains(hint));
         (says_so && !entry.comment.contains("not optional"))
             || self.switched_off.contains(name.family())
-            || name.is_observers()
+            || (name.is_observers() && !name.is_credential())
     }
 
     fn supply_of_blank(&self, entry: &Entry, name: &Name) -> Supply {
@@ -115,6 +115,8 @@ impl<'a> Surroundings<'a> {
         } else if !name.is_vendors() && (is_local || (name.is_data_stores() && !name.is_address())) {
             // A server of one's own takes whatever login it is set up with.
             if is_empty { Supply::Optional } else { Supply::Preset }
+        } else if name.is_own_address() && !is_empty {
+            Supply::Preset
         } else if name.is_credential()
             || (name.is_address() && (name.is_data_stores() || name.is_vendors()))
             || (name.is_vendors() && (name.ends("ID DOMAIN") || !is_empty))
