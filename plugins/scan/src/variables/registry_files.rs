@@ -242,8 +242,8 @@ fn composer(files: &Files, file: &'static str, found: &mut Found) {
         files.json(".", file)["repositories"].walk().into_iter().filter(|(_, node)| node["type"].is("composer"))
     {
         let (url, at) = (repository["url"].text().unwrap_or_default(), repository["url"].at());
-        // Private Packagist shares its name with the public one.
-        if (found.registry(url, &at) || host_of(url).ends_with("packagist.com")) && !has_logins {
+        // Private Packagist shares its name with the public one, under another top-level domain.
+        if (found.registry(url, &at) || (url.contains("packagist") && host_of(url).ends_with(".com"))) && !has_logins {
             found.need("COMPOSER_AUTH", true, &at);
         }
     }
@@ -269,7 +269,7 @@ fn bundler(files: &Files, file: &'static str, found: &mut Found) {
             found.need(name, true, &line.at());
         } else if let Some(url) = source
             .quoted()
-            .filter(|url| found.registry(url, &line.at()) && !url.contains('@') && !url.contains("gem.coop"))
+            .filter(|url| found.registry(url, &line.at()) && !url.contains('@'))
         {
             found.need(
                 &format!("BUNDLE_{}", shout(&host_of(url).replace('-', "___").replace('.', "__"))),
