@@ -110,7 +110,7 @@ fn project(files: &Files, dir: &str, members: &[&str]) -> Option<Draft> {
         "bun" => draft.needs("bun", "npm install --global --prefix ~/.local bun"),
         "pnpm" if version.is_none() && draft.locked => pin_pnpm(files, &mut draft),
         "yarn" if version.is_none() && install.ends_with("immutable") && !has_own_yarn(files, dir) => {
-            draft.prepare("corepack install --global yarn@stable");
+            draft.prepare("corepack install --global yarn@4");
         }
         _ => {}
     }

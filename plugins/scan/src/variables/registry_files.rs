@@ -267,10 +267,7 @@ fn bundler(files: &Files, file: &'static str, found: &mut Found) {
         let Some(source) = line.after("source") else { continue };
         if let Some(name) = source.after("ENV").and_then(Line::quoted) {
             found.need(name, true, &line.at());
-        } else if let Some(url) = source
-            .quoted()
-            .filter(|url| found.registry(url, &line.at()) && !url.contains('@'))
-        {
+        } else if let Some(url) = source.quoted().filter(|url| found.registry(url, &line.at()) && !url.contains('@')) {
             found.need(
                 &format!("BUNDLE_{}", shout(&host_of(url).replace('-', "___").replace('.', "__"))),
                 // The source of all gems is as likely an open mirror; one for a few gems is not.
