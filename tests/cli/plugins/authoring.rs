@@ -108,6 +108,8 @@ fn a_wrong_answer_fails_with_a_diff_until_it_is_accepted() {
     author(&world, &["test", "keys"]).exits(1).says("-PORT: refuse\n  +PORT: allow").says("--update");
     author(&world, &["test", "keys", "--update"]).ok();
     author(&world, &["test", "keys"]).ok().says("1 passed");
+    world.file("keys/tests/a.handover.expected", "\u{feff}PORT: allow \r\n\r\n");
+    author(&world, &["test", "keys"]).ok();
 }
 
 #[test]

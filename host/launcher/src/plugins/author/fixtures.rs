@@ -48,8 +48,10 @@ struct Options {
 /// A project's cases, by name.
 pub fn cases(project: &Path) -> Result<Vec<Case>> {
     let folder = project.join("tests");
-    let is_input =
-        |path: &PathBuf| path.is_dir() || path.extension().is_some_and(|it| it == "output" || it == "handover");
+    let is_input = |path: &PathBuf| {
+        (path.is_dir() && !path.ends_with("__pycache__"))
+            || path.extension().is_some_and(|it| it == "output" || it == "handover")
+    };
     let mut inputs: Vec<PathBuf> =
         fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_input).collect();
     if inputs.is_empty() {
@@ -85,7 +87,7 @@ impl Case {
 
         let file = self.beside("expected");
         let expected = file.exists().then(|| text_of(&file)).transpose()?;
-        let agrees = expected.as_ref().is_some_and(|expected| expected.lines().eq(actual.lines()));
+        let agrees = expected.as_ref().is_some_and(|expected| significant(expected).eq(significant(&actual)));
         let updated = update && !agrees && error.is_none();
         if updated {
             write(&file, actual.as_bytes())?;
@@ -115,6 +117,11 @@ impl Case {
         };
         toml::from_str(&text_of(&file)?).or_fail(CODE, format_args!("read {}", file.display()))
     }
+}
+
+/// Editors add and remove spaces at the ends of lines, and empty lines.
+fn significant(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().map(str::trim_end).filter(|line| !line.is_empty())
 }
 
 fn text_of(file: &Path) -> Result<String> {
