@@ -64,6 +64,7 @@ fn each_hostile_file_costs_a_warning_and_the_rest_stands() {
     symlink("../outside/.env.example", format!("{shop}/.env.example")).unwrap();
     symlink(world.dir().join("outside"), format!("{shop}/linked")).unwrap();
     symlink("/dev/zero", format!("{shop}/.npmrc")).unwrap();
+    symlink("/dev/zero", format!("{shop}/.gitignore")).unwrap();
     symlink(".", format!("{shop}/itself")).unwrap();
     symlink(".nvmrc", format!("{shop}/.node-version")).unwrap();
     symlink(".node-version", format!("{shop}/.nvmrc")).unwrap();

@@ -34,6 +34,18 @@ fn a_checkout_is_read_as_a_launch_would_take_it() {
 }
 
 #[test]
+fn a_folder_with_no_git_keeps_to_its_gitignore_files() {
+    let world = world();
+    let mut files = vec![(".gitignore", "\u{feff}out/\r\n/top\r\n"), ("a/.gitignore", "!out\n/own\n")];
+    let modules = ["out/go.mod", "top/go.mod", "own/go.mod", "a/out/go.mod", "a/own/go.mod", "a/top/go.mod"];
+    files.extend(modules.map(|path| (path, "")));
+    let expected = json!([["own"], ["a/out"], ["a/top"]]);
+    for source in [&folder(&world, "plain", &files), world.repo("shop", &files).path()] {
+        assert_eq!(pick(&scan(&world, source)["projects"], &["dir"]), expected);
+    }
+}
+
+#[test]
 fn nothing_in_the_repository_runs() {
     let world = world();
     let touch = format!("touch {}/ran", world.dir().display());
