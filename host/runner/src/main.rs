@@ -22,6 +22,7 @@ fn main() -> ExitCode {
         Some("sudo") => tools::sudo::run(args.collect()),
         // One copy of this program is setuid, and its caller chooses the name.
         _ if rustix::process::geteuid() != rustix::process::getuid() => Err(std::io::Error::other("call me as sudo")),
+        Some("carry") => tools::carry::run(&args.collect::<Vec<_>>()),
         Some("git") => tools::git::run(called.is_absolute().then_some(&called), args.collect()),
         Some(prestage_wire::inside::DOCKER_HELPER) => tools::docker::run(args.collect()),
         Some("prestage-container") => boot::container::run(),

@@ -1,23 +1,38 @@
 //! Messages between the host and the runner.
 //!
 //! The host starts a [`Task`] under a call id. The runner answers with output at growing offsets and, last, with
-//! [`FromRunner::Done`]. It keeps whatever the host has not confirmed and sends it again on the next connection, so
-//! the host can be replaced at any moment. A call with [`WINDOW`] bytes unconfirmed waits, and holds up no other.
+//! [`FromRunner::Done`]. It keeps whatever the host has not confirmed and sends it again on the next connection's
+//! request, so the host can be replaced at any moment. A call with [`WINDOW`] bytes unconfirmed waits, and holds up no
+//! other.
 
+pub mod archive;
 mod boot;
 pub mod frame;
+mod greeting;
 mod task;
+
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 pub use boot::{Boot, Cgroups, Contained, Helper, IdMap, Job, Rlimits, Root};
-pub use task::{Answer, Command, Exit, FileHit, Io, NamedValue, Process, Sweep, Swept, Task, WindowSize};
+pub use greeting::{Greeting, Presence, Replaced};
+pub use task::{Answer, Called, Command, Exit, FileHit, Io, NamedValue, Process, ShellText, Sweep, Swept, Task, WindowSize};
 
 /// Changes whenever a message does.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// How many bytes of one call's input or output may be on their way.
 pub const WINDOW: u64 = 2 << 20;
+
+/// The most output in one message.
+pub const MAX_CHUNK: usize = 256 << 10;
+
+/// How often a call's unconfirmed output may change from one stream to the other.
+pub const MAX_RUNS: usize = 8192;
+
+/// How long a worker may give no sign of life, unless [`ToRunner::Watch`] says otherwise.
+pub const SILENCE: Duration = Duration::from_secs(150);
 
 /// Names one task. The host chooses it and never uses it twice.
 pub type CallId = u64;
@@ -37,6 +52,12 @@ pub mod inside {
     pub const WORKSPACE: &str = "/workspace";
     /// The folder of what Prestage brings along.
     pub const TOOLS: &str = "/.prestage";
+    /// The program that reads and writes files, and reaches ports, as the user.
+    pub const CARRY: &str = "/.prestage/carry";
+    /// The project's variables as JSON. It is in memory, and is replaced in one step.
+    pub const PROJECT_ENV: &str = "/run/prestage/project-env.json";
+    /// The bash script that brings an older environment up to date with those variables.
+    pub const PROJECT_ENV_SCRIPT: &str = "/run/prestage/project-env.sh";
     /// The bundle of trusted certificates.
     pub const TRUST_STORE: &str = "/etc/ssl/certs/ca-certificates.crt";
     /// The same in every sandbox, because services write it into their files.
@@ -76,16 +97,33 @@ pub mod net {
 pub enum ToRunner {
     /// Begins a task, unless this call is known already.
     Start(CallId, Box<Task>),
-    /// The frame's payload goes to the command's input. An empty one ends the input.
-    Input(CallId),
+    /// The frame's payload goes to the command's input at this offset, unless it has gone already. An empty one ends it.
+    Input(CallId, u64),
     /// The command's terminal has a new size.
     Resize(CallId, WindowSize),
     /// Sends a signal to the command's process group.
     Signal(CallId, i32),
-    /// Output before this offset is dealt with and need never be sent again.
-    Consumed(CallId, u64),
+    /// Ends a [`Task::Shell`], with all that it started.
+    Cancel(CallId),
+    /// Output before this place is dealt with and need never be sent again.
+    Consumed(CallId, Place),
+    /// Asks for all that is unconfirmed of a call from an earlier connection, and for what follows.
+    Resume(CallId),
     /// Nothing more about this call is wanted.
     Forget(CallId),
+    /// From now on, a worker that is silent for this long is replaced.
+    Watch(Duration),
+    /// In answer to [`Presence::Absent`], has init start a runner.
+    Revive,
+}
+
+/// A place in a call's output.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    /// How many bytes the command wrote before it.
+    pub written: u64,
+    /// How many those came to once masked. The runner only keeps this for the next host.
+    pub shown: u64,
 }
 
 /// A message from the runner.
@@ -95,8 +133,8 @@ pub enum FromRunner {
     Hello {
         /// The runner's [`VERSION`].
         version: u32,
-        /// The calls that it has started and not been told to forget.
-        calls: Vec<CallId>,
+        /// How things stand.
+        greeting: Greeting,
     },
     /// The frame's payload is output.
     Output {
@@ -107,7 +145,7 @@ pub enum FromRunner {
         /// How much output of this call, on both streams, came before.
         offset: u64,
     },
-    /// The command has taken this many more bytes of input.
+    /// The command has taken the input before this offset.
     InputTaken(CallId, u64),
     /// The task is over. The error says why it could not be done.
     Done(CallId, Result<Answer, String>),

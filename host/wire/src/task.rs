@@ -8,6 +8,10 @@ use serde::{Deserialize, Serialize};
 pub enum Task {
     /// Runs a command: [`Answer::Exited`]. An error means that it did not run.
     Run(Command),
+    /// Runs text in a persistent shell: [`Answer::Called`]. An error means that it did not run.
+    Shell(ShellText),
+    /// Lists the [`Task::Shell`] calls that have not ended: [`Answer::Open`].
+    Status,
     /// Gives an image the user and the host's trust store, unless it has them: [`Answer::Nothing`].
     Prepare {
         /// The new `/etc/resolv.conf`.
@@ -65,6 +69,10 @@ pub enum Answer {
     Nothing,
     /// The command has ended and its output has been sent.
     Exited(Exit),
+    /// The shell has come to the end of the text, and its output has been sent.
+    Called(Called),
+    /// The calls that have not ended.
+    Open(Vec<crate::CallId>),
     /// The file's content.
     Bytes(#[serde(with = "serde_bytes")] Vec<u8>),
     /// What the sweep found.
@@ -120,6 +128,40 @@ pub struct Command {
     pub timeout: Option<Duration>,
     /// Whether to close the memory of all processes that it did not start to it.
     pub confined: bool,
+}
+
+/// Text for a shell that keeps its folder and exports.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ShellText {
+    /// The shell's name, which is safe as a file's name.
+    pub shell: String,
+    /// The bash text.
+    pub text: String,
+    /// How long it may wait for its turn, and how long it may then run.
+    pub timeout: Option<Duration>,
+    /// The environment of a shell that is new.
+    pub env: Vec<NamedValue>,
+    /// The folder of a shell that is new.
+    pub dir: String,
+    /// As [`Command::confined`].
+    pub confined: bool,
+}
+
+/// How text for a shell ended.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Called {
+    /// Its exit code, or that of the shell if that ended.
+    pub code: i32,
+    /// Whether it was ended at its deadline.
+    pub timed_out: bool,
+    /// Whether it was ended on request.
+    pub cancelled: bool,
+    /// Whether the shell that ran it was a new one, in place of one that had ended unseen.
+    pub shell_was_lost: bool,
+    /// Whether the shell that ran it was a new one, because the project's variables had changed.
+    pub variables_changed: bool,
+    /// Whether the shell ended with it.
+    pub shell_ended: bool,
 }
 
 /// Where a command reads and writes.

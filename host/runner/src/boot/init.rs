@@ -5,21 +5,17 @@ use std::io::{self, IoSlice, Read};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixListener;
-use std::time::{Duration, Instant};
 
 use prestage_wire::inside::HOSTNAME;
 use prestage_wire::{Boot, Rlimits};
 use rustix::fs::Mode;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
-use rustix::process::{self, DumpableBehavior, Pid, PidfdFlags, Resource, Rlimit, WaitOptions};
+use rustix::process::{self, DumpableBehavior, Pid, PidfdFlags, Resource, Rlimit, Signal, WaitOptions};
 
 use super::docker::OnDemand;
 use super::{link, seccomp};
 use crate::os::{Doing, become_user, check, if_present, path_of, readable};
 use crate::serve::{self, Changes, Inheritance};
-
-/// Keeps a runner that cannot start from taking a whole core.
-const RESTART_PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Init {
     keepers: UnixListener,
@@ -72,11 +68,10 @@ impl Init {
         rustix::thread::set_name(c"prestage-init")?;
         let mut child_ended = watch_children()?;
         let own_process = process::pidfd_open(process::getpid(), PidfdFlags::empty())?;
-        let mut runner = None;
-        let mut next_start = Instant::now();
+        // After the first, only the host asks for a runner; and since only this loop starts one, there are never two.
+        let (mut runner, mut wanted) = (None, true);
         loop {
-            if runner.is_none() && Instant::now() >= next_start {
-                next_start = Instant::now() + RESTART_PAUSE;
+            if std::mem::take(&mut wanted) {
                 // SAFETY: init has one thread.
                 match check(unsafe { libc::fork() }) {
                     Ok(0) => {
@@ -87,15 +82,23 @@ impl Init {
                     started => runner = started.ok().and_then(Pid::from_raw),
                 }
             }
-            let watched: Vec<_> =
-                [child_ended.as_fd(), self.keepers.as_fd()].into_iter().chain(self.docker.waiting()).collect();
-            let ready = readable(&watched, runner.is_none().then_some(RESTART_PAUSE).or(self.docker.timeout()))?;
+            let hosts = runner.is_none().then(|| self.inheritance.listener());
+            let mut watched = vec![child_ended.as_fd(), self.keepers.as_fd()];
+            watched.extend(hosts.into_iter().chain(self.docker.waiting()));
+            let mut ready = readable(&watched, self.docker.timeout())?;
+            if runner.is_none() && ready.remove(2) {
+                wanted = self.inheritance.greet_without_runner().unwrap_or(false);
+            }
             self.docker.step(ready.get(2) == Some(&true));
             if ready[0] {
                 let _ = child_ended.read(&mut [0; size_of::<libc::signalfd_siginfo>()]);
-                while let Ok(Some((ended, _))) = process::wait(WaitOptions::NOHANG) {
-                    runner = runner.filter(|runner| *runner != ended);
-                    self.docker.reaped(ended);
+                while let Ok(Some((child, status))) = process::wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
+                    if !status.stopped() {
+                        runner = runner.filter(|runner| *runner != child);
+                        self.docker.reaped(child);
+                    } else if runner == Some(child) {
+                        let _ = process::kill_process(child, Signal::CONT);
+                    }
                 }
             }
             if ready[1] {

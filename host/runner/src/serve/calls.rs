@@ -4,10 +4,14 @@ use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::os::unix::net::UnixStream;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
-use prestage_wire::{Answer, CONSOLE, CallId, FromRunner, Stream, VERSION, WINDOW, frame};
+use prestage_wire::{Answer, CONSOLE, CallId, FromRunner, Greeting, MAX_RUNS, Place, Stream, VERSION, WINDOW, frame};
 
 use super::command::Control;
+
+/// Small writes to one stream are kept together, up to this size.
+const RUN_BYTES: usize = 64 << 10;
 
 pub struct Calls {
     state: Mutex<State>,
@@ -25,7 +29,11 @@ struct Host(Option<UnixStream>);
 struct Call {
     unconfirmed: VecDeque<(Stream, u64, Vec<u8>)>,
     sent: u64,
-    consumed: u64,
+    consumed: Place,
+    input_received: u64,
+    input_taken: u64,
+    /// Whether the present host has yet to ask for it.
+    muted: bool,
     control: Option<Control>,
     result: Option<Result<Answer, String>>,
 }
@@ -34,6 +42,18 @@ impl Host {
     /// With no host to hear it, the message waits in its call for the next one.
     fn send(&mut self, message: &FromRunner, payload: &[u8]) {
         self.0.take_if(|host| frame::write(host, message, payload).is_err());
+    }
+}
+
+impl Call {
+    fn is_full(&self) -> bool {
+        self.sent - self.consumed.written >= WINDOW || self.unconfirmed.len() >= MAX_RUNS
+    }
+
+    fn tell(&self, host: &mut Host, message: &FromRunner, payload: &[u8]) {
+        if !self.muted {
+            host.send(message, payload);
+        }
     }
 }
 
@@ -47,19 +67,26 @@ impl Calls {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Greets a new host and tells it all that its predecessor did not confirm.
-    pub fn connect(&self, stream: UnixStream) {
+    /// Greets a new host with the calls that it can resume.
+    pub fn connect(&self, stream: UnixStream, greet: impl FnOnce(Vec<(CallId, Place)>) -> Greeting) {
         let State { host, calls } = &mut *self.lock();
         *host = Host(Some(stream));
-        host.send(&FromRunner::Hello { version: VERSION, calls: calls.keys().copied().collect() }, &[]);
-        for (&call, state) in calls.iter() {
-            for (stream, start, bytes) in &state.unconfirmed {
-                let offset = state.consumed.max(*start);
-                host.send(&FromRunner::Output { call, stream: *stream, offset }, &bytes[(offset - start) as usize..]);
-            }
-            if let Some(result) = &state.result {
-                host.send(&FromRunner::Done(call, result.clone()), &[]);
-            }
+        calls.values_mut().for_each(|state| state.muted = true);
+        let greeting = greet(calls.iter().map(|(call, state)| (*call, state.consumed)).collect());
+        host.send(&FromRunner::Hello { version: VERSION, greeting }, &[]);
+    }
+
+    /// Tells the host all that its predecessor did not confirm.
+    pub fn resume(&self, call: CallId) {
+        let State { host, calls } = &mut *self.lock();
+        let Some(state) = calls.get_mut(&call).filter(|state| state.muted) else { return };
+        state.muted = false;
+        for (stream, start, bytes) in &state.unconfirmed {
+            let offset = state.consumed.written.max(*start);
+            host.send(&FromRunner::Output { call, stream: *stream, offset }, &bytes[(offset - start) as usize..]);
+        }
+        if let Some(result) = &state.result {
+            host.send(&FromRunner::Done(call, result.clone()), &[]);
         }
     }
 
@@ -81,16 +108,44 @@ impl Calls {
         }
     }
 
-    /// Waits for room in the call's window. Output of a call that has ended or been forgotten is dropped.
+    /// Passes on the part of the input that is new; a host that replaces another sends some of it again.
+    pub fn input(&self, call: CallId, offset: u64, mut bytes: Vec<u8>) {
+        let State { host, calls } = &mut *self.lock();
+        let Some(state) = calls.get_mut(&call) else { return };
+        let (is_end, known) = (bytes.is_empty(), state.input_received.saturating_sub(offset) as usize);
+        if known > 0 {
+            bytes.drain(..known.min(bytes.len()));
+            state.tell(host, &FromRunner::InputTaken(call, state.input_taken), &[]);
+        }
+        state.input_received += bytes.len() as u64;
+        if let Some(control) = state.control.as_mut().filter(|_| is_end || !bytes.is_empty()) {
+            control.input(bytes);
+        }
+    }
+
+    /// Whether the call's window has room, or gets some within this time.
+    pub fn has_room(&self, call: CallId, patience: Duration) -> bool {
+        let is_full = |state: &mut State| state.calls.get(&call).is_some_and(Call::is_full);
+        !self.room.wait_timeout_while(self.lock(), patience, is_full).unwrap_or_else(PoisonError::into_inner).1.timed_out()
+    }
+
+    /// Waits for room in the call's window, and sends.
     pub fn output(&self, call: CallId, stream: Stream, bytes: Vec<u8>) {
-        let is_full = |state: &mut State| state.calls.get(&call).is_some_and(|it| it.sent - it.consumed >= WINDOW);
-        let State { host, calls } =
-            &mut *self.room.wait_while(self.lock(), is_full).unwrap_or_else(PoisonError::into_inner);
+        self.has_room(call, Duration::MAX);
+        self.send(call, stream, bytes);
+    }
+
+    /// Sends at most a chunk of each stream since there last was room. Output of a call that is over is dropped.
+    pub fn send(&self, call: CallId, stream: Stream, bytes: Vec<u8>) {
+        let State { host, calls } = &mut *self.lock();
         if let Some(state) = calls.get_mut(&call).filter(|state| state.result.is_none()) {
             let offset = state.sent;
-            host.send(&FromRunner::Output { call, stream, offset }, &bytes);
+            state.tell(host, &FromRunner::Output { call, stream, offset }, &bytes);
             state.sent += bytes.len() as u64;
-            state.unconfirmed.push_back((stream, offset, bytes));
+            match state.unconfirmed.back_mut() {
+                Some((last, _, run)) if *last == stream && run.len() + bytes.len() <= RUN_BYTES => run.extend(bytes),
+                _ => state.unconfirmed.push_back((stream, offset, bytes)),
+            }
         }
     }
 
@@ -99,14 +154,19 @@ impl Calls {
     }
 
     pub fn input_taken(&self, call: CallId, bytes: usize) {
-        self.lock().host.send(&FromRunner::InputTaken(call, bytes as u64), &[]);
+        let State { host, calls } = &mut *self.lock();
+        if let Some(state) = calls.get_mut(&call) {
+            state.input_taken += bytes as u64;
+            state.tell(host, &FromRunner::InputTaken(call, state.input_taken), &[]);
+        }
     }
 
-    pub fn consumed(&self, call: CallId, offset: u64) {
-        if let Some(state) = self.lock().calls.get_mut(&call) {
-            state.consumed = offset.clamp(state.consumed, state.sent);
+    pub fn consumed(&self, call: CallId, place: Place) {
+        let calls = &mut self.lock().calls;
+        if let Some(state) = calls.get_mut(&call).filter(|it| (it.consumed.written..=it.sent).contains(&place.written)) {
+            state.consumed = place;
             let confirmed =
-                state.unconfirmed.partition_point(|(_, start, bytes)| start + bytes.len() as u64 <= state.consumed);
+                state.unconfirmed.partition_point(|(_, start, bytes)| start + bytes.len() as u64 <= place.written);
             state.unconfirmed.drain(..confirmed);
         }
         self.room.notify_all();
@@ -116,7 +176,7 @@ impl Calls {
         let State { host, calls } = &mut *self.lock();
         if let Some(state) = calls.get_mut(&call) {
             let result = result.map_err(|error| error.to_string());
-            host.send(&FromRunner::Done(call, result.clone()), &[]);
+            state.tell(host, &FromRunner::Done(call, result.clone()), &[]);
             state.result = Some(result);
             state.control = None;
         }

@@ -22,7 +22,7 @@ use crate::accounts;
 use crate::os::{Doing, become_user, readable};
 
 /// How long `EXIT` traps get after a timeout.
-const GRACE: Duration = Duration::from_secs(3);
+pub const GRACE: Duration = Duration::from_secs(3);
 
 /// How long a script's `exec > >(tee log)` gets to pass on the last lines.
 const LAST_WORDS: Duration = Duration::from_millis(40);
@@ -58,7 +58,7 @@ struct Ends {
 
 /// An error means that the command did not run: all that can fail, threads included, comes before it starts.
 pub fn start(runner: Arc<Runner>, call: CallId, command: Command) -> io::Result<()> {
-    let mut process = configure(&command)?;
+    let mut process = configure(&command, command.timeout.is_some())?;
     let ends = connect(&mut process, command.io, &runner)?;
     let input = ends.input.map(|fd| feed(runner.clone(), call, fd)).transpose()?;
 
@@ -91,15 +91,26 @@ pub fn start(runner: Arc<Runner>, call: CallId, command: Command) -> io::Result<
         drop(tell_ended);
     })?;
 
-    let child = process.spawn().doing(&command.argv[0])?;
-    // When memory runs out, the kernel should take the command and leave the runner to report it.
-    let _ = std::fs::write(format!("/proc/{}/oom_score_adj", child.id()), "500");
+    let child = spawn(process)?;
     runner.calls.set_control(call, Control { group: Pid::from_child(&child), input, terminal: ends.terminal });
     let _ = tell_started.send(child);
     Ok(())
 }
 
-fn configure(command: &Command) -> io::Result<process::Command> {
+pub fn spawn(mut process: process::Command) -> io::Result<Child> {
+    let child = process.spawn().doing(process.get_program().display())?;
+    // When memory runs out, the kernel should take the command and leave the runner to report it.
+    let _ = std::fs::write(format!("/proc/{}/oom_score_adj", child.id()), "500");
+    Ok(child)
+}
+
+/// The exit code, or 128 plus the signal.
+pub fn code(status: process::ExitStatus) -> i32 {
+    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
+}
+
+/// With `keeps_orphans`, daemons stay its descendants, where a deadline finds them.
+pub fn configure(command: &Command, keeps_orphans: bool) -> io::Result<process::Command> {
     let (program, args) = command.argv.split_first().ok_or_else(|| io::Error::other("no program was named"))?;
     let mut process = process::Command::new(program);
     process.args(args).env_clear().envs(command.env.iter().map(|it| (&it.name, OsStr::from_bytes(&it.value))));
@@ -107,14 +118,13 @@ fn configure(command: &Command) -> io::Result<process::Command> {
     let domain = command.confined.then(seal::domain).transpose().doing("confine the command")?;
     let groups = accounts::groups(USER, UID);
     let dir = CString::new(command.dir.as_str())?;
-    let (has_terminal, has_deadline) = (matches!(command.io, Io::Terminal(_)), command.timeout.is_some());
+    let has_terminal = matches!(command.io, Io::Terminal(_));
     let before_exec = move || {
         let own = rustix::process::setsid()?;
         if has_terminal {
             rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?;
         }
-        if has_deadline {
-            // Daemons then stay its descendants, where the deadline finds them.
+        if keeps_orphans {
             rustix::process::set_child_subreaper(Some(own))?;
         }
         domain.as_ref().map(seal::enter).transpose()?;
@@ -200,6 +210,5 @@ fn wait(mut child: Child, timeout: Option<Duration>) -> io::Result<Exit> {
     if timed_out {
         processes::end(GRACE, |process| process.session == pid.as_raw_pid())?;
     }
-    let status = child.wait()?;
-    Ok(Exit { code: status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)), timed_out, console_end: 0 })
+    Ok(Exit { code: code(child.wait()?), timed_out, console_end: 0 })
 }

@@ -33,9 +33,9 @@ impl Stat {
     }
 }
 
-/// Every live process but init and the runner, oldest first.
+/// Every live process but init and the runner's two, oldest first.
 pub fn list() -> io::Result<Vec<Process>> {
-    let own = std::process::id() as i32;
+    let ours = [1, std::process::id() as i32, std::os::unix::process::parent_id() as i32];
     let describe = |pid: i32| {
         let stat = Stat::of(pid)?;
         // A process whose first thread has ended shows as a zombie while its other threads run.
@@ -44,7 +44,7 @@ pub fn list() -> io::Result<Vec<Process>> {
         (!is_dead).then_some(Process { pid, parent, session, started, name: stat.name })
     };
     let pids = std::fs::read_dir("/proc")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    let mut processes: Vec<_> = pids.filter(|pid| ![1, own].contains(pid)).filter_map(describe).collect();
+    let mut processes: Vec<_> = pids.filter(|pid| !ours.contains(pid)).filter_map(describe).collect();
     processes.sort_by_key(|process| (process.started, process.pid));
     Ok(processes)
 }

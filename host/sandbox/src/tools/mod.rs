@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use prestage_model::{Context, Result};
-use prestage_wire::inside::{DOCKER_DATA, DOCKER_HELPER, HOME, HOSTNAME, HOSTS, TOOLS, UID, USER, WORKSPACE};
+use prestage_wire::inside::{CARRY, DOCKER_DATA, DOCKER_HELPER, HOME, HOSTNAME, HOSTS, TOOLS, UID, USER, WORKSPACE};
 use tar::{EntryType, Header};
 
 use crate::helper::{RUNNER, RUNNER_DIGEST};
@@ -117,5 +117,6 @@ fn archive(git: &Path, trust_store: Option<&Path>, texts: &[(String, u32, String
     tar.append_link(&mut header(EntryType::Symlink, 0o777, 0, 0), format!("{}/git/git", &TOOLS[1..]), "../bin/git")?;
     let helper = format!("{}/bin/{DOCKER_HELPER}", &TOOLS[1..]);
     tar.append_link(&mut header(EntryType::Symlink, 0o777, 0, 0), helper, "git")?;
+    tar.append_link(&mut header(EntryType::Symlink, 0o777, 0, 0), &CARRY[1..], "bin/git")?;
     tar.into_inner()
 }

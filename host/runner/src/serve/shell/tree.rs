@@ -1,0 +1,47 @@
+//! Tells the processes of one call from the services that earlier calls started in the same shell.
+
+use std::io;
+use std::time::Duration;
+
+use prestage_wire::Process;
+use rustix::process::Signal;
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::serve::processes::{self, Stat};
+
+/// All that a shell starts after one moment.
+#[derive(Clone, Copy)]
+pub struct Tree {
+    pub shell: i32,
+    /// The moment, in the clock ticks by which processes are dated.
+    pub tick: u64,
+    /// The newest process then, which settles the order within that tick.
+    pub last_pid: i32,
+}
+
+impl Tree {
+    pub fn from_now(shell: i32) -> Self {
+        let (now, rate) = (clock_gettime(ClockId::Boottime), rustix::param::clock_ticks_per_second());
+        let load = std::fs::read_to_string("/proc/loadavg").unwrap_or_default();
+        let last_pid = load.split_whitespace().nth(4).and_then(|pid| pid.parse().ok()).unwrap_or(0);
+        Self { shell, tick: now.tv_sec as u64 * rate + now.tv_nsec as u64 * rate / 1_000_000_000, last_pid }
+    }
+
+    fn holds(&self, process: &Process) -> bool {
+        let is_child = process.parent == self.shell || (process.parent == 1 && process.session == self.shell);
+        is_child && (process.started, process.pid) > (self.tick, self.last_pid)
+    }
+
+    /// Ends them and the shell. That is stopped first and killed last, so it starts nothing more and keeps the orphans.
+    pub fn end(&self, grace: Duration) -> io::Result<()> {
+        let started = Stat::of(self.shell).and_then(|stat| stat.field::<u64>(22));
+        if started.is_some_and(|started| started > self.tick) {
+            // The id has passed to another process.
+            return Ok(());
+        }
+        processes::signal(&[self.shell], Signal::STOP);
+        let ended = processes::end(grace, |process| self.holds(process));
+        processes::signal(&[self.shell], Signal::KILL);
+        ended
+    }
+}
