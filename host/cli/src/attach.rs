@@ -4,10 +4,10 @@ use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use prestage::Launcher;
-use prestage::launch::{Ended, Exec, Input, Output, Process, Stream, WindowSize};
+use prestage::launch::{Ended, Exec, Output, Process, Stream, WindowSize};
 use prestage::model::{LaunchId, Outcome};
 use rustix::termios::{self, OptionalActions, Termios};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 
@@ -67,7 +67,8 @@ pub async fn attach(launcher: &Launcher, id: &LaunchId, mut exec: Exec) -> anyho
     let process = launcher.exec(id, exec).await?;
 
     let mut forwarders = JoinSet::new();
-    forwarders.spawn(forward_input(process.input()));
+    let input = process.input();
+    forwarders.spawn(async move { input.feed(tokio::io::stdin()).await });
     for (kind, mut signal) in signals {
         let input = process.input();
         forwarders.spawn(async move {
@@ -80,15 +81,6 @@ pub async fn attach(launcher: &Launcher, id: &LaunchId, mut exec: Exec) -> anyho
         });
     }
     show_output(process).await
-}
-
-async fn forward_input(input: Input) {
-    let (mut stdin, mut chunk) = (tokio::io::stdin(), Vec::with_capacity(64 << 10));
-    while stdin.read_buf(&mut chunk).await.is_ok_and(|read| read > 0) {
-        input.write(&chunk).await;
-        chunk.clear();
-    }
-    input.close().await;
 }
 
 async fn show_output(mut process: Process) -> anyhow::Result<Ended> {

@@ -1,6 +1,6 @@
 //! The timeline's events in words, for the live view and for `timeline` alike.
 
-use prestage::model::{EventKind, Outcome, Script};
+use prestage::model::{EventKind, Outcome, Script, Session};
 
 pub fn duration(millis: u64) -> String {
     match millis {
@@ -24,6 +24,11 @@ pub fn title(script: Script) -> &'static str {
         Script::Setup => "Setup",
         Script::Start => "The start script",
     }
+}
+
+pub fn session(Session { complete, calls, lost }: &Session) -> String {
+    let state = if *complete { "complete" } else { "incomplete" };
+    format!("The session ended {state}; calls: {calls}{}", listed("; lost: ", lost))
 }
 
 /// `label` and the names, or nothing when there are none.
@@ -105,6 +110,20 @@ pub fn describe(event: &EventKind) -> String {
         EventKind::Failed { error } => format!("Failed: {error}"),
         EventKind::AgentStarted { program } => format!("Agent started: {program}"),
         EventKind::AgentFinished { outcome: ended } => format!("Agent {}", outcome(ended)),
+        EventKind::CallFinished { command, outcome: ended, duration_ms, notes, .. } => {
+            let (command, took) = (command.replace('\n', " "), duration(*duration_ms));
+            format!("Call `{command}` {} ({took}){}", outcome(ended), listed("; ", notes))
+        }
+        EventKind::VariablesChanged { names } => listed("Variables changed: ", names),
+        EventKind::WorkerReplaced { silent } => {
+            format!("Replaced a worker that had {}", if *silent { "fallen silent" } else { "ended" })
+        }
+        EventKind::RunnerStarted => "The sandbox had no runner; started one".into(),
+        EventKind::RunnerMissing { next_start_ms } => {
+            format!("The sandbox has no runner again; the next starts in {}", duration(*next_start_ms))
+        }
+        EventKind::SessionHeld { reason } => format!("The session goes on: {reason}"),
+        EventKind::SessionEnded(session) => self::session(session),
         EventKind::Stopped { reason } => format!("Stopped: {reason}"),
         EventKind::Resumed { services_down } => {
             format!("Resumed{}", listed("; these services are down: ", services_down))

@@ -6,6 +6,7 @@ use prestage_sandbox::{Backend, Backends, Layers};
 use prestage_store::Store;
 use tokio::sync::OnceCell;
 
+use crate::calls::Intervals;
 use crate::launch::{Keepers, Watcher};
 use crate::{Caller, Home, Operation};
 
@@ -17,6 +18,7 @@ pub struct Launcher {
     progress: Progress,
     watcher: Watcher,
     keepers: Keepers,
+    intervals: Option<Intervals>,
 }
 
 struct Shared {
@@ -35,6 +37,7 @@ impl Launcher {
             progress: Progress::default(),
             watcher: Watcher::default(),
             keepers: Keepers::default(),
+            intervals: None,
         }
     }
 
@@ -72,6 +75,20 @@ impl Launcher {
 
     pub(crate) fn keepers(&self) -> &Keepers {
         &self.keepers
+    }
+
+    /// This launcher, with the keepers that it starts supervising at these intervals, whatever the environment says.
+    #[must_use]
+    pub fn with_intervals(&self, intervals: Intervals) -> Self {
+        Self { intervals: Some(intervals), ..self.clone() }
+    }
+
+    pub(crate) fn own_intervals(&self) -> Option<Intervals> {
+        self.intervals
+    }
+
+    pub(crate) fn intervals(&self) -> Result<Intervals> {
+        self.intervals.map_or_else(Intervals::from_env, Ok)
     }
 
     pub(crate) fn backend(&self) -> Result<Arc<dyn Backend>> {

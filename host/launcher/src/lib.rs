@@ -4,6 +4,7 @@
 
 pub mod apply;
 pub mod automations;
+pub mod calls;
 pub mod devcontainer;
 mod frames;
 mod home;
@@ -22,6 +23,7 @@ pub mod secrets;
 pub mod snapshots;
 mod tree;
 mod util;
+pub mod variables;
 
 pub use home::Home;
 pub use launcher::Launcher;

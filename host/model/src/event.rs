@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Diagnosis, Error, LeakVerdict, Scope, Severity};
+use crate::{Session, Diagnosis, Error, LeakVerdict, Scope, Severity};
 
 /// One entry of a launch's timeline. Text in it is already masked, and it holds no variable's value.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -203,6 +203,43 @@ pub enum EventKind {
         /// How it ended.
         outcome: Outcome,
     },
+    /// A shell call was answered.
+    CallFinished {
+        /// Its id.
+        call: String,
+        /// The start of its text.
+        command: String,
+        /// How it ended.
+        outcome: Outcome,
+        /// How long it took.
+        duration_ms: u64,
+        /// What else its caller was told, such as that its shell was replaced.
+        notes: Vec<String>,
+    },
+    /// The sandbox got the project's variables as they now are.
+    VariablesChanged {
+        /// The names of those that were set or removed.
+        names: Vec<String>,
+    },
+    /// The runner's watchdog started a new worker.
+    WorkerReplaced {
+        /// Whether the one before had fallen silent, as opposed to ended.
+        silent: bool,
+    },
+    /// The sandbox had no runner, and the host started one.
+    RunnerStarted,
+    /// The sandbox has no runner, and it is too soon to start another.
+    RunnerMissing {
+        /// How long until one is started.
+        next_start_ms: u64,
+    },
+    /// The session was asked to end, and may not yet.
+    SessionHeld {
+        /// Why.
+        reason: String,
+    },
+    /// A session that was driven by calls ended with all of them answered.
+    SessionEnded(Session),
     /// The sandbox was stopped, and its files were kept.
     Stopped {
         /// Why.

@@ -4,6 +4,7 @@
 //! Every crate reports failure as an [`Error`], which names the cause and the way out.
 
 mod automation;
+mod call;
 mod error;
 mod event;
 mod finding;
@@ -20,6 +21,7 @@ mod secret;
 mod setup;
 
 pub use automation::Automation;
+pub use call::{Call, Session};
 pub use error::{Context, Error, Result};
 pub use event::{Event, EventKind, Outcome, Script};
 pub use finding::{Diagnosis, LeakVerdict, Severity};

@@ -11,6 +11,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Component, Path, PathBuf};
 
 use prestage_wire::Root;
+use prestage_wire::archive::Rationed;
 use rustix::fs::{self, AtFlags, FileType, Gid, Mode, OFlags, ResolveFlags, Timespec, Timestamps, Uid, XattrFlags};
 use rustix::io::Errno;
 use tar::{Archive, Entry, EntryType, Header};
@@ -286,16 +287,3 @@ fn link_target(entry: &Entry<impl Read>) -> io::Result<PathBuf> {
     Ok(entry.link_name()?.ok_or_else(|| io::Error::other("this link has no target"))?.into_owned())
 }
 
-struct Rationed<'a, R> {
-    source: R,
-    allowance: &'a Cell<u64>,
-}
-
-impl<R: Read> Read for Rationed<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = self.source.read(buffer)?;
-        let left = self.allowance.get().checked_sub(read as u64);
-        self.allowance.set(left.ok_or_else(|| io::Error::other("an entry's name and attributes exceed 1 MiB"))?);
-        Ok(read)
-    }
-}

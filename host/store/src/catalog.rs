@@ -5,6 +5,7 @@ mod plugins;
 mod profiles;
 mod scopes;
 mod secrets;
+mod variables;
 
 use std::ops::Deref;
 
@@ -12,6 +13,7 @@ use prestage_model::Result;
 
 pub use self::scopes::Binding;
 pub use self::secrets::{SecretEntry, SecretSource};
+pub use self::variables::StoredVariable;
 use crate::Store;
 use crate::sqlite::Transaction;
 

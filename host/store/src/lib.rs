@@ -6,6 +6,7 @@
 //! What a person stores is on disk when its method returns. What a launch records survives the death of any process at
 //! once, and a power cut after the next [`Store::flush`].
 
+mod calls;
 mod catalog;
 mod images;
 mod key;
@@ -21,7 +22,8 @@ use std::sync::Arc;
 
 use prestage_model::{Result, Secret};
 
-pub use crate::catalog::{Binding, Catalog, Edit, SecretEntry, SecretSource};
+pub use crate::calls::JournalledCall;
+pub use crate::catalog::{StoredVariable, Binding, Catalog, Edit, SecretEntry, SecretSource};
 use crate::key::Key;
 pub use crate::launches::LaunchFilter;
 use crate::sqlite::Database;

@@ -18,6 +18,11 @@ const VERSIONS: &[&[&str]] = &[&[
     "CREATE TABLE events (
         launch TEXT NOT NULL REFERENCES launches ON DELETE CASCADE, seq BIGINT NOT NULL,
         record TEXT NOT NULL, PRIMARY KEY (launch, seq))",
+    "CREATE TABLE calls (
+        launch TEXT NOT NULL REFERENCES launches ON DELETE CASCADE, id TEXT NOT NULL, number BIGINT NOT NULL,
+        open BIGINT NOT NULL, boot BIGINT NOT NULL, digest TEXT NOT NULL, record TEXT NOT NULL, output BYTEA NOT NULL,
+        PRIMARY KEY (launch, id), UNIQUE (launch, number))",
+    "CREATE INDEX open_calls ON calls (launch) WHERE open = 1",
     "CREATE TABLE images (name TEXT PRIMARY KEY, record TEXT NOT NULL)",
     "CREATE TABLE snapshots (id TEXT PRIMARY KEY, project TEXT NOT NULL, record BYTEA NOT NULL)",
     "CREATE INDEX snapshots_by_project ON snapshots (project)",
@@ -38,6 +43,10 @@ const VERSIONS: &[&[&str]] = &[&[
     "CREATE TABLE secrets (
         scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, name TEXT NOT NULL, from_command BIGINT NOT NULL,
         value BYTEA NOT NULL, updated BIGINT NOT NULL, PRIMARY KEY (scope, name))",
+    "CREATE TABLE variables (
+        scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, name TEXT NOT NULL, removed BIGINT NOT NULL,
+        sensitive BIGINT NOT NULL, version BIGINT NOT NULL, saved BIGINT NOT NULL, value BYTEA NOT NULL,
+        PRIMARY KEY (scope, name))",
     "CREATE TABLE automations (
         scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, name TEXT NOT NULL, record TEXT NOT NULL,
         PRIMARY KEY (scope, name))",

@@ -2,7 +2,10 @@
 
 mod apply;
 mod automation;
+mod calls;
+mod carry;
 mod completions;
+mod env;
 mod exec;
 mod history;
 mod host;
@@ -28,6 +31,10 @@ pub enum Command {
     Launch(run::Launch),
     Exec(exec::Exec),
     Shell(exec::Shell),
+    Cp(carry::Cp),
+    Port(carry::Port),
+    Calls(calls::Calls),
+    Finish(calls::Finish),
     Ls(history::Ls),
     Timeline(history::Timeline),
     Logs(history::Logs),
@@ -44,6 +51,8 @@ pub enum Command {
     Profile(profile::Profile),
     #[command(subcommand)]
     Secret(secret::Secret),
+    #[command(subcommand)]
+    Env(env::Env),
     #[command(subcommand)]
     Automation(automation::Automation),
     #[command(subcommand)]
@@ -68,6 +77,11 @@ impl Command {
             Self::Shell(command) => return command.run(launcher).await,
             Self::Rm(command) => return command.run(launcher).await,
             Self::Doctor(command) => return command.run(launcher).await,
+            Self::Finish(command) => return command.run(launcher).await,
+            Self::Cp(command) => command.run(launcher).await?,
+            Self::Port(command) => command.run(launcher).await?,
+            Self::Calls(command) => command.run(launcher).await?,
+            Self::Env(command) => command.run(launcher).await?,
             Self::Ls(command) => command.run(launcher).await?,
             Self::Timeline(command) => command.run(launcher).await?,
             Self::Logs(command) => command.run(launcher).await?,

@@ -59,7 +59,7 @@ impl Secret {
                     Err(Error::new("secret.value", "a value never goes on the command line").hint(hint))?;
                 }
                 let scope = scope.resolve(launcher).await?;
-                let content = command.map_or_else(|| read_value(&name), |text| Ok(SecretContent::Command(text)))?;
+                let content = command.map_or_else(|| read_value(&name, &format!("secret set {name}")).map(SecretContent::Value), |text| Ok(SecretContent::Command(text)))?;
                 let saved = launcher.run(SetSecret { scope: scope.clone(), name: name.clone(), content }).await?;
                 note_if_new(saved.new_scope, &scope);
                 output::note(format!("Stored {name} at {scope}."));
@@ -91,7 +91,8 @@ impl Secret {
     }
 }
 
-fn read_value(name: &str) -> prestage::Result<SecretContent> {
+/// A value from stdin or a hidden prompt. `command` is the one that is asking.
+pub fn read_value(name: &str, command: &str) -> prestage::Result<Vec<u8>> {
     let stdin = std::io::stdin();
     let mut raw = Vec::new();
     if stdin.is_terminal() {
@@ -104,10 +105,10 @@ fn read_value(name: &str) -> prestage::Result<SecretContent> {
                 "secret.value",
                 "the prompt takes one line and was given more, so nothing was stored",
             )
-            .hint(format!("put the value in a file and run `prestage secret set {name} < FILE`")));
+            .hint(format!("put the value in a file and run `prestage {command} < FILE`")));
         }
     } else {
         stdin.take(2 * secrets::MAX_SECRET_BYTES as u64).read_to_end(&mut raw).or_fail("secret.value", "read stdin")?;
     }
-    Ok(SecretContent::Value(secrets::without_wrapping(&raw).expose().into()))
+    Ok(secrets::without_wrapping(&raw).expose().into())
 }

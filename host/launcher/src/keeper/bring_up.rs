@@ -215,9 +215,9 @@ impl Keeper {
             dir: self.dir.clone(),
             host: self.launcher.plugin_host().clone(),
             plugins: self.state(|state| state.record.recipe.plugins.clone()),
-            secrets: self.journal.store.launch_secrets(&id.launch).await?,
+            secrets: self.values_to_mask().await?,
         });
-        Ok(Live::attach(self.launcher.backend()?, id.clone(), console, takes_over, self.changed.clone())
+        Ok(Live::attach(self.supervisor(id)?, console, takes_over, self.changed.clone())
             .await?
             .map(Arc::new))
     }

@@ -64,7 +64,7 @@ impl Keeper {
             let stack = std::iter::once(tools).chain(&latest.layers).cloned().collect();
             backend.start(&id, &Spec { layers: stack, placement: self.placement(), ..Spec::default() }).await?;
             let fill = async {
-                let (runner, ..) = live::connect(&*backend, &id).await?.ok_or_else(live::ended)?;
+                let runner = self.supervisor(&id)?.connect().await?.0.runner()?;
                 for (index, tree) in Tree::all(&runner, source, false).iter().enumerate() {
                     tree.check_out(latest.parts.get(index)).await?;
                 }

@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use prestage_mask::{MASK, Masker, Secrets};
 use prestage_model::{Context, Diagnosis, Error, EventKind, Outcome, Result, Secret};
 use prestage_plugin::{Inspector, PluginHost, PluginSet, Seen};
-use tokio::sync::{SetOnce, oneshot};
+use prestage_wire::Place;
+use tokio::sync::{Semaphore, SetOnce, oneshot};
 
 use super::add_mask::{AddMask, Piece};
 use super::journal::Journal;
@@ -21,6 +22,7 @@ use crate::util::lock;
 /// How often the log's tail is written, and watchers get a sample of output that is past the log's head.
 const REFRESH: Duration = Duration::from_millis(200);
 const SAMPLE_BYTES: usize = 4 << 10;
+const MAX_QUEUED_CHUNKS: usize = 64;
 const MAX_STEPS: usize = 1000;
 const MAX_ADDED_MASKS: usize = 500;
 const ADDED_MASK: &str = "::add-mask::";
@@ -30,6 +32,7 @@ type Job = Box<dyn FnOnce(&mut Reader) + Send>;
 pub struct Console {
     settings: Mutex<Option<Settings>>,
     jobs: OnceLock<mpsc::Sender<Job>>,
+    room: Arc<Semaphore>,
     /// Set when a policy stops the launch, or the output cannot be read safely.
     pub stop: Arc<SetOnce<Error>>,
 }
@@ -52,7 +55,7 @@ pub struct Ending {
 
 impl Console {
     pub fn new(settings: Settings) -> Self {
-        Self { settings: Mutex::new(Some(settings)), jobs: OnceLock::new(), stop: Arc::default() }
+        Self { settings: Mutex::new(Some(settings)), jobs: OnceLock::new(), room: Arc::new(Semaphore::new(MAX_QUEUED_CHUNKS)), stop: Arc::default() }
     }
 
     fn send(&self, job: impl FnOnce(&mut Reader) + Send + 'static) {
@@ -69,14 +72,32 @@ impl Console {
         let _ = jobs.send(Box::new(job));
     }
 
-    /// The runner's window bounds how much waits here.
-    pub fn push(&self, bytes: Vec<u8>, offset: u64, handle: Handle) {
-        let arrived = Instant::now();
+    /// Masks these values too, from now on.
+    pub fn mask(&self, values: Vec<(String, Secret)>) {
+        if let Some(settings) = lock(&self.settings).as_mut() {
+            settings.secrets = values;
+            return;
+        }
         self.send(move |reader| {
+            let new: Vec<_> = values.into_iter().filter(|value| !reader.values.contains(value)).collect();
+            if !new.is_empty() {
+                reader.values.extend(new);
+                reader.secrets = compile(&reader.values);
+                reader.masker.replace_secrets(reader.secrets.clone());
+            }
+        });
+    }
+
+    /// The runner's window bounds how many bytes wait here, and this how many pieces.
+    pub async fn push(&self, bytes: Vec<u8>, offset: u64, handle: Handle) {
+        let (arrived, room) = (Instant::now(), self.room.clone().acquire_owned().await);
+        self.send(move |reader| {
+            let _room = room;
             reader.sink.now = arrived;
             reader.push(&bytes);
             // What may be the start of a secret stays with the runner, for a keeper that replaces us to see again.
-            handle.consumed((offset + bytes.len() as u64).saturating_sub(reader.masker.held() as u64));
+            let written = (offset + bytes.len() as u64).saturating_sub(reader.masker.held() as u64);
+            handle.consumed(Place { written, shown: 0 });
         });
     }
 
@@ -123,7 +144,7 @@ struct Sink {
     diagnosis: Option<Diagnosis>,
 }
 
-fn compile(values: &[(String, Secret)]) -> Secrets {
+pub fn compile(values: &[(String, Secret)]) -> Secrets {
     Secrets::new(values.iter().map(|(name, value)| (name.as_str(), value.expose())))
 }
 

@@ -3,10 +3,11 @@
 use prestage_image::Stack;
 use prestage_sandbox::TRUST_VARIABLES;
 use prestage_wire::NamedValue;
-use prestage_wire::inside::{HOME, TOOLS, TRUST_STORE, USER};
+use prestage_wire::inside::{HOME, PROJECT_ENV_SCRIPT, TOOLS, TRUST_STORE, USER};
 
 use super::live::Live;
 use super::record::HandOver;
+use super::variables::VERSION_VARIABLE;
 use super::{Keeper, State};
 
 /// Where the agent can read how setup went.
@@ -26,8 +27,26 @@ impl Keeper {
         self.state(|state| state.record.source.as_ref().map_or(HOME.into(), crate::tree::top_dir))
     }
 
+    /// What setup left for the agent.
+    pub(super) fn hand_over(&self) -> HandOver {
+        self.state(|state| state.record.sandbox.as_ref().map(|it| it.hand_over.clone())).unwrap_or_default()
+    }
+
+    /// [`Keeper::environment`], with the hook by which each bash that the agent starts gets later variables.
+    pub(super) fn agents_environment(&self, live: &Live, hand_over: &HandOver) -> Vec<NamedValue> {
+        let mut env = self.environment(live, hand_over);
+        env.extend([
+            NamedValue::new("BASH_ENV", PROJECT_ENV_SCRIPT),
+            NamedValue::new(VERSION_VARIABLE, self.variables.stamp().to_string()),
+            // The outermost bash skips BASH_ENV if its input is a socket, as that of a Node program's child is.
+            NamedValue::new("SHLVL", "1"),
+        ]);
+        env
+    }
+
     /// Later entries win.
     pub(super) fn environment(&self, live: &Live, hand_over: &HandOver) -> Vec<NamedValue> {
+        let (at_launch, saved_later) = self.variables.split(self.state(|state| state.launch.created));
         let (image, id) =
             self.state(|State { record, launch, .. }| (record.recipe.image.env.clone(), launch.id.to_string()));
         let owned = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
@@ -36,7 +55,9 @@ impl Keeper {
             .chain(TRUST_VARIABLES.map(|name| owned((name, TRUST_STORE))))
             .chain(live.network.sandbox_env())
             .chain([("PRESTAGE_LAUNCH", id.as_str()), ("PRESTAGE_STATUS", STATUS_FILE)].map(owned))
+            .chain(at_launch)
             .chain(hand_over.variables.iter().cloned())
+            .chain(saved_later)
             .collect();
         let base = env.iter().rfind(|(name, _)| name == "PATH").map_or(Stack::DEFAULT_PATH, |(_, path)| path);
         let path = path(&hand_over.path, base);

@@ -1,48 +1,162 @@
 //! A running sandbox as its keeper holds it: the runner's stream, found again whenever it breaks, and the network.
 
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use prestage_model::{Error, Result};
+use prestage_model::{Error, EventKind, Result};
 use prestage_sandbox::{Backend, SandboxId};
-use prestage_wire::{Answer, Task};
+use prestage_wire::{Answer, CONSOLE, Greeting, Presence, Replaced, SILENCE, Task, ToRunner, frame};
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
 use super::console::Console;
-use crate::runner::{Call, Report, Runner};
+use super::journal::Journal;
+use crate::calls::Intervals;
+use crate::frames;
+use crate::runner::{self, CLIENTS_CALL, Report, Runner, SHELL_CALL};
 
-/// How many times in a row a runner may end before its greeting.
-const CONNECT_TRIES: usize = 5;
+/// How many times in a row a worker may end before its greeting.
+const CONNECT_TRIES: usize = 50;
+
+/// How long the client of a keeper that died has to come back for its command.
+const REATTACH: Duration = Duration::from_secs(10);
+
+/// A sandbox that breaks its stream again and again must not keep the host busy, or fill the timeline.
+const RECONNECT_PAUSE: Duration = Duration::from_millis(20);
+const MAX_REPLACEMENTS_RECORDED: usize = 1000;
 
 pub struct Live {
     pub console: Arc<Console>,
     pub network: prestage_network::Config,
-    /// `None` once the sandbox is gone.
-    runner: watch::Receiver<Option<Arc<Runner>>>,
+    /// The stamp of the project's variables that the sandbox has been given.
+    pub variables_given: tokio::sync::Mutex<Option<i64>>,
+    reach: watch::Receiver<Reach>,
     /// How much of the present runner's console has gone to `console`.
     forwarded: watch::Receiver<u64>,
     _tasks: JoinSet<()>,
+}
+
+/// What answers in a sandbox.
+#[derive(Clone)]
+pub enum Reach {
+    Runner(Arc<Runner>),
+    /// Only init, and no runner may be started before this time.
+    Init(Arc<Greeting>, Instant),
+    /// Nothing: the sandbox is gone.
+    Nothing,
+}
+
+/// Finds a sandbox's runner again, and has one started where there is none.
+pub struct Supervisor {
+    pub backend: Arc<dyn Backend>,
+    pub id: SandboxId,
+    pub intervals: Intervals,
+    pub journal: Arc<Journal>,
 }
 
 pub fn ended() -> Error {
     Error::new("sandbox.ended", "the sandbox ended unexpectedly")
 }
 
-/// The runner of a sandbox, its console and its link; or `None` if the sandbox is not running.
-pub async fn connect(
-    backend: &dyn Backend,
-    id: &SandboxId,
-) -> Result<Option<(Runner, Call, Option<std::os::fd::OwnedFd>)>> {
-    let mut tries = 1..CONNECT_TRIES;
-    loop {
-        let Some(connection) = backend.connect(id).await? else { return Ok(None) };
-        match Runner::open(connection.runner).await {
-            Ok((runner, console)) => return Ok(Some((runner, console, connection.link))),
-            Err(error) if tries.next().is_none() => return Err(error),
-            Err(_) => tokio::time::sleep(Duration::from_millis(10)).await,
+impl Reach {
+    pub fn runner(self) -> Result<Arc<Runner>> {
+        match self {
+            Self::Runner(runner) => Ok(runner),
+            Self::Init(_, until) => {
+                let wait = until.saturating_duration_since(Instant::now()).as_secs() + 1;
+                let message = format!("the sandbox's runner has died again, and the next starts in {wait} s");
+                Err(Error::new("sandbox.no-runner", message)
+                    .hint("try again then; `prestage stop` and `prestage start` are quicker, but end its services"))
+            }
+            Self::Nothing => Err(ended()),
         }
     }
+}
+
+impl Supervisor {
+    /// What answers in the sandbox, and its link.
+    pub async fn connect(&self) -> Result<(Reach, Option<OwnedFd>)> {
+        let mut failure = runner::lost();
+        for _ in 0..CONNECT_TRIES {
+            let Some(mut connection) = self.backend.connect(&self.id).await? else { return Ok((Reach::Nothing, None)) };
+            let greeting = match runner::greeting(&mut connection.runner).await {
+                Ok(greeting) => greeting,
+                Err(error) => {
+                    failure = error;
+                    tokio::time::sleep(Duration::from_millis(10)).await;
+                    continue;
+                }
+            };
+            let Presence::Absent { since_revival } = greeting.presence else {
+                let runner = Runner::new(connection.runner, greeting);
+                if self.intervals.silence != SILENCE {
+                    runner.tell(ToRunner::Watch(self.intervals.silence));
+                }
+                return Ok((Reach::Runner(Arc::new(runner)), connection.link));
+            };
+            if let Some(wait) = self.intervals.wait_to_revive(since_revival) {
+                self.journal.record(EventKind::RunnerMissing { next_start_ms: wait.as_millis() as u64 });
+                return Ok((Reach::Init(Arc::new(greeting), Instant::now() + wait), connection.link));
+            }
+            let revive = frame::encode(&ToRunner::Revive).map_err(|_| runner::lost())?;
+            if frames::write(&mut connection.runner, &revive, &[]).await.is_ok() {
+                self.journal.record(EventKind::RunnerStarted);
+                // Init hangs up once it has read that.
+                let _ = frames::read(&mut connection.runner).await;
+            }
+        }
+        Err(failure)
+    }
+
+    async fn supervise(self, reach: watch::Sender<Reach>, console: &Console, forwarded: watch::Sender<u64>) {
+        let mut replacements = 0..MAX_REPLACEMENTS_RECORDED;
+        loop {
+            let (now, began) = (reach.borrow().clone(), Instant::now());
+            match now {
+                Reach::Nothing => return,
+                Reach::Init(_, until) => tokio::time::sleep_until(until.into()).await,
+                Reach::Runner(runner) => {
+                    if let Presence::Serving { replaced: Some(why) } = runner.greeting.presence
+                        && replacements.next().is_some()
+                    {
+                        self.journal.record(EventKind::WorkerReplaced { silent: why == Replaced::Silent });
+                    }
+                    tokio::select! {
+                        () = forward_console(&runner, console, &forwarded) => {}
+                        () = hang_up_on_orphans(&runner) => {}
+                    }
+                    runner.close();
+                    forwarded.send_replace(u64::MAX);
+                    tokio::time::sleep(RECONNECT_PAUSE.saturating_sub(began.elapsed())).await;
+                }
+            }
+            let next = self.connect().await.map_or(Reach::Nothing, |(next, _)| next);
+            forwarded.send_replace(0);
+            reach.send_replace(next);
+        }
+    }
+}
+
+async fn forward_console(runner: &Runner, console: &Console, forwarded: &watch::Sender<u64>) {
+    let Some(mut output) = runner.resume(CONSOLE) else { return };
+    while let Some(Report::Output { offset, bytes, .. }) = output.next().await {
+        let end = offset + bytes.len() as u64;
+        console.push(bytes, offset, output.handle.clone()).await;
+        forwarded.send_replace(end);
+    }
+}
+
+/// Gives up the commands whose callers went with the keeper before us. It never returns.
+async fn hang_up_on_orphans(runner: &Runner) {
+    let orphans = runner.orphans().into_iter().filter(|call| (CONSOLE + 1..SHELL_CALL).contains(call));
+    let (clients, keepers): (Vec<_>, Vec<_>) = orphans.partition(|call| *call >= CLIENTS_CALL);
+    keepers.into_iter().for_each(|call| runner.hang_up(call));
+    if !clients.is_empty() {
+        tokio::time::sleep(REATTACH).await;
+        clients.into_iter().for_each(|call| runner.hang_up(call));
+    }
+    std::future::pending().await
 }
 
 /// The kernel's list of the sandbox's TCP connections. A keeper that died took their other ends with it.
@@ -53,17 +167,15 @@ async fn open_connections(runner: &Runner) -> String {
 
 impl Live {
     /// `None` if the sandbox is not running. `on_end` is told when it ends or must be stopped.
-    pub async fn attach(
-        backend: Arc<dyn Backend>,
-        id: SandboxId,
-        console: Console,
-        takes_over: bool,
-        on_end: Arc<Notify>,
-    ) -> Result<Option<Self>> {
-        let Some((runner, mut output, link)) = connect(&*backend, &id).await? else { return Ok(None) };
+    pub async fn attach(supervisor: Supervisor, console: Console, takes_over: bool, on_end: Arc<Notify>) -> Result<Option<Self>> {
+        let (reach, link) = supervisor.connect().await?;
+        let orphans = match &reach {
+            Reach::Nothing => return Ok(None),
+            Reach::Runner(runner) if takes_over => open_connections(runner).await,
+            _ => String::new(),
+        };
         let (console, network) = (Arc::new(console), prestage_network::Config::from_host());
-        let orphans = if takes_over { open_connections(&runner).await } else { String::new() };
-        let (set_runner, runner) = watch::channel(Some(Arc::new(runner)));
+        let (set_reach, reach) = watch::channel(reach);
         let (set_forwarded, forwarded) = watch::channel(0);
         let mut tasks = JoinSet::new();
         if let Some(link) = link {
@@ -80,33 +192,29 @@ impl Live {
             on_stop.notify_one();
         });
         tasks.spawn(async move {
-            loop {
-                while let Some(Report::Output { offset, bytes, .. }) = output.next().await {
-                    let end = offset + bytes.len() as u64;
-                    reader.push(bytes, offset, output.handle.clone());
-                    set_forwarded.send_replace(end);
-                }
-                set_forwarded.send_replace(u64::MAX);
-                // Init starts another runner when one dies.
-                let Ok(Some((runner, console, _))) = connect(&*backend, &id).await else { break };
-                output = console;
-                set_forwarded.send_replace(0);
-                set_runner.send_replace(Some(Arc::new(runner)));
-            }
-            set_runner.send_replace(None);
+            supervisor.supervise(set_reach, &reader, set_forwarded).await;
             on_end.notify_one();
         });
-        Ok(Some(Self { console, network, runner, forwarded, _tasks: tasks }))
+        Ok(Some(Self { console, network, variables_given: Default::default(), reach, forwarded, _tasks: tasks }))
     }
 
+    /// What answers in the sandbox, once that is known. A connection that has ended is never given.
+    pub async fn reach(&self) -> Reach {
+        let is_known = |reach: &Reach| match reach {
+            Reach::Runner(runner) => !runner.is_closed(),
+            Reach::Init(_, until) => Instant::now() < *until,
+            Reach::Nothing => true,
+        };
+        self.reach.clone().wait_for(is_known).await.map_or(Reach::Nothing, |reach| reach.clone())
+    }
+
+    /// A caller that would have to wait for a runner to be started is told so at once.
     pub async fn runner(&self) -> Result<Arc<Runner>> {
-        let mut runner = self.runner.clone();
-        let found = runner.wait_for(|runner| runner.as_ref().is_none_or(|runner| !runner.is_closed())).await;
-        found.ok().and_then(|runner| runner.clone()).ok_or_else(ended)
+        self.reach().await.runner()
     }
 
     pub fn has_ended(&self) -> bool {
-        self.runner.borrow().is_none()
+        matches!(*self.reach.borrow(), Reach::Nothing)
     }
 
     /// Waits until the console of `runner` has been read up to `offset`, or never will be.

@@ -5,6 +5,7 @@
 
 mod add_mask;
 mod bring_up;
+mod calls;
 mod checkouts;
 mod console;
 mod environment;
@@ -17,10 +18,12 @@ pub(crate) mod log;
 pub(crate) mod protocol;
 pub(crate) mod record;
 mod restart;
+mod screen;
 mod serve;
 mod setup;
 mod sweep;
 mod warm;
+mod variables;
 mod work;
 
 use std::path::PathBuf;
@@ -43,6 +46,8 @@ struct Keeper {
     dir: PathBuf,
     journal: Arc<Journal>,
     state: Mutex<State>,
+    calls: Arc<calls::Calls>,
+    variables: variables::Variables,
     /// Held by whatever starts, stops or looks into the sandbox, so that these happen one at a time.
     lifecycle: tokio::sync::Mutex<()>,
     /// Tells the accept loop that it may have nothing left to keep.
@@ -97,6 +102,11 @@ impl Keeper {
     fn warn(&self, message: String) {
         self.state(|state| state.launch.warnings.push(message.clone()));
         self.journal.record(EventKind::Warning { message });
+    }
+
+    fn supervisor(&self, id: &prestage_sandbox::SandboxId) -> Result<live::Supervisor> {
+        let (backend, intervals) = (self.launcher.backend()?, self.launcher.intervals()?);
+        Ok(live::Supervisor { backend, id: id.clone(), intervals, journal: self.journal.clone() })
     }
 
     /// The sandbox that was handed over, running or not.

@@ -3,8 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
-use prestage_model::{Event, Launch, Result};
-use prestage_wire::{NamedValue, Stream, WindowSize};
+use prestage_model::{Event, Launch, Outcome, Result};
+use prestage_wire::{CallId, NamedValue, Stream, WindowSize};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::BufReader;
@@ -12,12 +12,13 @@ use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 
 use super::record::{Recipe, Record};
+use crate::calls::ShellCall;
 use crate::frames;
 use crate::launch::Exec;
 use crate::tree::{State, Tip};
 
 /// Changes whenever a message does.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
@@ -38,7 +39,21 @@ pub enum Request {
     Remove {
         force: bool,
     },
-    Exec(Exec),
+    Exec(Attach),
+    /// Makes a call unless its id is known, and follows its output from this place. Hanging up does not end it.
+    Call {
+        call: ShellCall,
+        from: u64,
+    },
+    Cancel {
+        call: String,
+    },
+    /// Ends the session once no call is unanswered. Hanging up calls that off.
+    Finish {
+        timeout: Option<std::time::Duration>,
+    },
+    /// Brings the sandbox up to date with the project's variables.
+    Variables,
     /// Writes the patch to a file.
     Diff {
         stat: bool,
@@ -55,6 +70,21 @@ pub enum Request {
     },
 }
 
+/// A command to start, or to go on with after the connection to a keeper was lost.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Attach {
+    pub exec: Exec,
+    /// The client's own choice, so that it can ask for the command again.
+    pub call: CallId,
+    /// For a command that was started before, how much of its output the client has.
+    pub shown: Option<u64>,
+    /// False for a file or a connection, whose bytes must stay as they are.
+    pub masked: bool,
+}
+
+/// The code of the error by which a keeper has its client attach again.
+pub const REATTACH: &str = "exec.reattach";
+
 /// A script's secrets.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Supplied {
@@ -69,8 +99,8 @@ pub struct Supplied {
 /// What a client sends after [`Request::Exec`].
 #[derive(Serialize, Deserialize)]
 pub enum Control {
-    /// The payload. An empty one ends the input.
-    Input,
+    /// The payload, at this offset. An empty one ends the input.
+    Input(u64),
     Resize(WindowSize),
     Signal(i32),
 }
@@ -84,9 +114,12 @@ pub enum Reply {
     Lines,
     /// The payload is the script's last line, which has no end yet.
     Partial,
-    /// The payload is a command's output.
-    Output(Stream),
+    /// The payload is a command's output, from this place on.
+    Output(Stream, u64),
+    /// The input before this offset.
     InputTaken(u64),
+    /// The command has ended; what follows from that may take a while.
+    Outcome(Outcome),
     Done(Result<serde_json::Value>),
 }
 

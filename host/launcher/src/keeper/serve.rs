@@ -13,6 +13,7 @@ use tokio::sync::{Notify, OnceCell};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use super::calls::Calls;
 use super::journal::Journal;
 use super::protocol::{self, Receiver, Reply, Request, Sender, Supplied, VERSION};
 use super::record::Record;
@@ -59,7 +60,10 @@ pub async fn serve(launcher: Launcher, id: LaunchId, first: UnixStream) -> Resul
     drop(listener);
     let _ = fs::remove_file(post.dir.join(SOCKET));
     match post.keeper.get() {
-        Some(keeper) => keeper.journal.flush().await,
+        Some(keeper) => {
+            keeper.calls.answered().await;
+            keeper.journal.flush().await
+        }
         // The launch was refused, or never existed. This removes only an empty folder.
         None => fs::remove_dir(&post.dir).or(Ok(())),
     }
@@ -70,6 +74,8 @@ impl Post {
         Keeper {
             launcher: self.launcher.clone(),
             dir: self.dir.clone(),
+            calls: Calls::new(journal.clone()),
+            variables: Default::default(),
             journal,
             state: Mutex::new(State { launch, record, live: None, starting, agents: 0, made_layer: false }),
             lifecycle: tokio::sync::Mutex::new(()),
@@ -104,7 +110,8 @@ impl Post {
                 .ok_or_else(|| unknown_launch(id.as_str()))?;
             let journal = Journal::new(store.clone(), id.clone(), store.last_seq(id).await?);
             let keeper = self.keeper_for(journal, launch, record, CancellationToken::new());
-            keeper.adopt().await.map(|()| keeper)
+            keeper.adopt().await?;
+            keeper.adopt_calls().await.map(|()| keeper)
         };
         self.keeper.get_or_try_init(load).await
     }
@@ -119,10 +126,11 @@ impl Post {
         let (mut from, mut to) = protocol::split(client);
         let _ = to.send(&Reply::Hello(VERSION), &[]).await;
         let Ok((request, _)) = from.receive().await else { return };
+        let is_call = matches!(request, Request::Call { .. });
         let result = self.handle(request, &mut from, &mut to).await;
         let _ = to.send(&Reply::Done(result), &[]).await;
         drop((from, to));
-        if let Some(keeper) = self.keeper.get() {
+        if let Some(keeper) = self.keeper.get().filter(|_| !is_call) {
             log_failure(keeper.tidy().await);
         }
     }
@@ -137,6 +145,10 @@ impl Post {
         let keeper = self.load().await?;
         match request {
             Request::Exec(exec) => return encode(keeper.exec(exec, from, to).await?),
+            Request::Call { call, from: shown } => return encode(keeper.call(call, shown, from, to).await?),
+            Request::Cancel { call } => return encode(keeper.cancel_call(&call).await?),
+            Request::Finish { timeout } => return encode(keeper.finish_session(timeout, from).await?),
+            Request::Variables => return encode(keeper.push_variables().await?),
             Request::Diff { stat, file } => return encode(keeper.diff(stat, &file).await?),
             Request::Export { dir, has } => return encode(keeper.export(&dir, &has).await?),
             Request::Restart { recipe, secrets, force } => {

@@ -24,6 +24,9 @@ const LAUNCHES: &str = "launches";
 const PATIENCE: Duration = Duration::from_secs(30);
 const RETRY: Duration = Duration::from_millis(5);
 
+/// How many keepers in a row may die on a command before its caller gives up.
+pub(crate) const RECONNECTS: usize = 20;
+
 /// Where keepers run.
 #[derive(Debug, Clone, Default)]
 pub enum Keepers {
@@ -36,7 +39,7 @@ pub enum Keepers {
 }
 
 /// A connection to a keeper, good for one request.
-pub(super) struct Client {
+pub(crate) struct Client {
     pub from: Receiver,
     pub to: Sender,
 }
@@ -73,6 +76,7 @@ impl Launcher {
                     let (program, args) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
                     let mut keeper = tokio::process::Command::new(program);
                     keeper.args(args).arg(id.as_str()).env("PRESTAGE_HOME", self.home().path()).current_dir("/");
+                    keeper.envs(self.own_intervals().iter().flat_map(crate::calls::Intervals::to_env));
                     keeper.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
                 }
             }
@@ -82,7 +86,7 @@ impl Launcher {
     }
 
     /// `started` is a socket from [`Launcher::start_keeper`] to try first.
-    pub(super) async fn client(&self, id: &LaunchId, mut started: Option<UnixStream>) -> Result<Client> {
+    pub(crate) async fn client(&self, id: &LaunchId, mut started: Option<UnixStream>) -> Result<Client> {
         let began = Instant::now();
         while began.elapsed() < PATIENCE {
             let stream = match started.take() {
@@ -113,7 +117,7 @@ impl Launcher {
             .hint(format!("end the process `prestage keeper {id}`; the sandbox lives on, and gets a new keeper")))
     }
 
-    pub(super) async fn ask<T: DeserializeOwned>(&self, id: &LaunchId, request: Request) -> Result<T> {
+    pub(crate) async fn ask<T: DeserializeOwned>(&self, id: &LaunchId, request: Request) -> Result<T> {
         self.client(id, None).await?.ask(self, request).await
     }
 }
@@ -133,11 +137,11 @@ impl Client {
     }
 }
 
-pub(super) fn decode<T: DeserializeOwned>(answer: Result<serde_json::Value>) -> Result<T> {
+pub(crate) fn decode<T: DeserializeOwned>(answer: Result<serde_json::Value>) -> Result<T> {
     serde_json::from_value(answer?).or_fail("internal", "read the keeper's answer")
 }
 
-pub(super) fn keeper_lost() -> Error {
+pub(crate) fn keeper_lost() -> Error {
     Error::new("keeper.lost", "the launch's keeper ended before it answered")
         .hint("`prestage ls` shows where the launch stands")
 }

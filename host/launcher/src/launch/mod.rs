@@ -1,6 +1,6 @@
 //! Launching, and all that is done with a launch afterwards. Each operation is a client of the launch's keeper.
 
-mod client;
+pub(crate) mod client;
 mod create;
 mod gc;
 mod history;

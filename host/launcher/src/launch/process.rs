@@ -1,16 +1,19 @@
 //! A command that runs in a sandbox, as its caller holds it.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use prestage_model::{Launch, LaunchId, Outcome, Result};
+use prestage_model::{Context, Launch, LaunchId, Outcome, Result};
 use prestage_wire::{Stream, WINDOW, WindowSize};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, Semaphore};
 
-use super::client::{Client, decode, keeper_lost};
+use super::client::{Client, RECONNECTS, decode, keeper_lost};
 use crate::Launcher;
-use crate::keeper::protocol::{Control, Receiver, Reply, Request, Sender};
+use crate::keeper::protocol::{Attach, Control, REATTACH, Receiver, Reply, Request, Sender};
+use crate::runner::CLIENTS_CALL;
 
 const INPUT_CHUNK: usize = 256 << 10;
 
@@ -64,28 +67,50 @@ pub struct Ended {
 }
 
 /// A running command. Dropping it and its [`Input`]s hangs up on the command, as closing a terminal would.
+///
+/// If the launch's keeper dies, the command goes on through a new one, and no input or output is lost or repeated.
 pub struct Process {
+    launcher: Launcher,
+    id: LaunchId,
+    attach: Attach,
     from: Receiver,
     input: Input,
+    shown: u64,
+    outcome: Option<Outcome>,
 }
 
 /// The way to a running command. What is sent to one that has ended is dropped.
 #[derive(Clone)]
-pub struct Input {
-    to: Arc<Mutex<Sender>>,
+pub struct Input(Arc<Feed>);
+
+struct Feed {
+    sent: Mutex<Sent>,
+    taken: AtomicU64,
     /// How much more may be on its way, so that signals never queue behind input that the command is not reading.
-    room: Arc<Semaphore>,
+    room: Semaphore,
+}
+
+struct Sent {
+    to: Sender,
+    end: u64,
+    /// What another keeper would have to be sent: the input that is not known to be taken, and what did not get through.
+    in_doubt: VecDeque<(Control, Vec<u8>)>,
 }
 
 impl Launcher {
-    /// Starts a command in a launch that is ready.
+    /// Starts a command in a launch that is ready. Sensitive variables are masked in its output.
     pub async fn exec(&self, id: &LaunchId, exec: Exec) -> Result<Process> {
+        self.start_process(id, exec, true).await
+    }
+
+    pub(crate) async fn start_process(&self, id: &LaunchId, exec: Exec, masked: bool) -> Result<Process> {
+        let call = CLIENTS_CALL | (getrandom::u64().or_fail("internal", "make an id")? % CLIENTS_CALL);
+        let attach = Attach { exec, call, shown: None, masked };
         let Client { from, mut to } = self.client(id, None).await?;
-        to.send(&Request::Exec(exec), &[]).await.map_err(|_| keeper_lost())?;
-        Ok(Process {
-            from,
-            input: Input { to: Arc::new(Mutex::new(to)), room: Arc::new(Semaphore::new(WINDOW as usize)) },
-        })
+        to.send(&Request::Exec(attach.clone()), &[]).await.map_err(|_| keeper_lost())?;
+        let sent = Mutex::new(Sent { to, end: 0, in_doubt: VecDeque::new() });
+        let input = Input(Arc::new(Feed { sent, taken: AtomicU64::new(0), room: Semaphore::new(WINDOW as usize) }));
+        Ok(Process { launcher: self.clone(), id: id.clone(), attach, from, input, shown: 0, outcome: None })
     }
 }
 
@@ -97,20 +122,53 @@ impl Process {
 
     /// The next output, or the end. The future must not be dropped halfway and then asked for again.
     pub async fn next(&mut self) -> Result<Output> {
-        loop {
-            let ended = match self.from.receive().await {
-                Ok((Reply::Output(stream), bytes)) => return Ok(Output::Bytes(stream, bytes)),
-                Ok((Reply::Done(answer), _)) => decode(answer),
-                Ok((Reply::InputTaken(bytes), _)) => {
-                    self.input.room.add_permits(bytes.min(WINDOW) as usize);
+        let mut tries = 0..RECONNECTS;
+        let ended = loop {
+            let failure = match self.from.receive().await {
+                Ok((Reply::Output(stream, at), bytes)) => {
+                    self.shown = at + bytes.len() as u64;
+                    return Ok(Output::Bytes(stream, bytes));
+                }
+                Ok((Reply::InputTaken(offset), _)) => {
+                    let Feed { taken, room, .. } = &*self.input.0;
+                    room.add_permits(offset.saturating_sub(taken.fetch_max(offset, Ordering::Relaxed)) as usize);
                     continue;
                 }
+                Ok((Reply::Outcome(outcome), _)) => {
+                    self.outcome = Some(outcome);
+                    continue;
+                }
+                Ok((Reply::Done(Err(error)), _)) if error.code == REATTACH => error,
+                // The command was started, so this is not the reason why it did not run.
+                Ok((Reply::Done(Err(error)), _)) if self.attach.shown.is_some() => break Ok(self.cut_off(error.message)),
+                Ok((Reply::Done(answer), _)) => break decode(answer),
                 Ok(_) => continue,
-                Err(_) => Ok(Ended { outcome: Outcome::Unknown { reason: keeper_lost().message }, launch: None }),
+                Err(_) => keeper_lost(),
             };
-            self.input.room.close();
-            return ended.map(|ended| Output::Ended(Box::new(ended)));
+            if self.outcome.is_some() || tries.next().is_none() || self.reattach().await.is_err() {
+                break Ok(self.cut_off(failure.message));
+            }
+        };
+        self.input.0.room.close();
+        ended.map(|ended| Output::Ended(Box::new(ended)))
+    }
+
+    fn cut_off(&mut self, reason: String) -> Ended {
+        Ended { outcome: self.outcome.take().unwrap_or(Outcome::Unknown { reason }), launch: None }
+    }
+
+    async fn reattach(&mut self) -> Result<()> {
+        let mut sent = self.input.0.sent.lock().await;
+        let Client { from, mut to } = self.launcher.client(&self.id, None).await?;
+        self.attach.shown = Some(self.shown);
+        // A failure to send shows as a failure to receive.
+        let _ = to.send(&Request::Exec(self.attach.clone()), &[]).await;
+        for (control, payload) in &sent.in_doubt {
+            let _ = to.send(control, payload).await;
         }
+        sent.in_doubt.retain(|(control, _)| matches!(control, Control::Input(_)));
+        (self.from, sent.to) = (from, to);
+        Ok(())
     }
 }
 
@@ -118,28 +176,51 @@ impl Input {
     /// Waits while the command is not reading, as long as [`Process::next`] is being called.
     pub async fn write(&self, bytes: &[u8]) {
         for chunk in bytes.chunks(INPUT_CHUNK) {
-            let Ok(room) = self.room.acquire_many(chunk.len() as u32).await else { return };
+            let Ok(room) = self.0.room.acquire_many(chunk.len() as u32).await else { return };
             room.forget();
-            self.send(Control::Input, chunk).await;
+            self.send_input(chunk).await;
         }
+    }
+
+    /// Passes on all that a stream holds, and then ends the input. A failure to read ends it too.
+    pub async fn feed(&self, mut from: impl tokio::io::AsyncRead + Unpin) {
+        let mut chunk = Vec::with_capacity(64 << 10);
+        while tokio::io::AsyncReadExt::read_buf(&mut from, &mut chunk).await.is_ok_and(|read| read > 0) {
+            self.write(&chunk).await;
+            chunk.clear();
+        }
+        self.close().await;
     }
 
     /// Ends the input.
     pub async fn close(&self) {
-        self.send(Control::Input, &[]).await;
+        self.send_input(&[]).await;
     }
 
     /// Gives the command's terminal a new size.
     pub async fn resize(&self, size: WindowSize) {
-        self.send(Control::Resize(size), &[]).await;
+        self.send(Control::Resize(size)).await;
     }
 
     /// Sends a signal, by its number, to the command's process group.
     pub async fn signal(&self, signal: i32) {
-        self.send(Control::Signal(signal), &[]).await;
+        self.send(Control::Signal(signal)).await;
     }
 
-    async fn send(&self, control: Control, payload: &[u8]) {
-        let _ = self.to.lock().await.send(&control, payload).await;
+    async fn send_input(&self, bytes: &[u8]) {
+        let Sent { to, end, in_doubt } = &mut *self.0.sent.lock().await;
+        let taken = self.0.taken.load(Ordering::Relaxed);
+        while in_doubt.pop_front_if(|(control, _)| matches!(control, Control::Input(at) if *at < taken)).is_some() {}
+        let control = Control::Input(*end);
+        *end += bytes.len() as u64;
+        let _ = to.send(&control, bytes).await;
+        in_doubt.push_back((control, bytes.into()));
+    }
+
+    async fn send(&self, control: Control) {
+        let mut sent = self.0.sent.lock().await;
+        if sent.to.send(&control, &[]).await.is_err() {
+            sent.in_doubt.push_back((control, Vec::new()));
+        }
     }
 }

@@ -1,0 +1,314 @@
+//! The host's end of one connection to a runner, on which any number of calls run side by side.
+
+mod route;
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use prestage_model::{Context, Error, Result};
+use prestage_sandbox::Duplex;
+use prestage_wire::{
+    Answer, CONSOLE, CallId, Command, Exit, FromRunner, Greeting, Place, Process, Stream, Task, ToRunner, VERSION, WINDOW, frame,
+};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use crate::frames;
+use crate::util::lock;
+use route::Route;
+
+const INPUT_CHUNK: u64 = 256 << 10;
+const MAX_ERROR_BYTES: usize = 16 << 10;
+const MAX_GREETING_BYTES: usize = 1 << 20;
+
+/// Ids with this bit are a journalled shell call's number, and those with the next were chosen by a client.
+pub const SHELL_CALL: CallId = 1 << 63;
+pub const CLIENTS_CALL: CallId = 1 << 62;
+
+/// Where each open call's reports go; `None` once the connection has ended.
+type Routes = Arc<Mutex<Option<HashMap<CallId, Arc<Route>>>>>;
+
+pub struct Runner {
+    pub greeting: Greeting,
+    outbox: mpsc::UnboundedSender<Outgoing>,
+    routes: Routes,
+    /// The calls of earlier connections that nothing has resumed.
+    orphans: Mutex<HashMap<CallId, Place>>,
+    next_call: AtomicU64,
+    _tasks: JoinSet<io::Result<()>>,
+}
+
+enum Outgoing {
+    Message(ToRunner),
+    Input(CallId, Arc<Route>, u64, Vec<u8>),
+    Confirmation(CallId, Arc<Route>),
+}
+
+pub enum Report {
+    Output { stream: Stream, offset: u64, bytes: Vec<u8> },
+    /// The input before this offset.
+    InputTaken(u64),
+    Done(Result<Answer, String>),
+}
+
+/// Speaks about one call.
+#[derive(Clone)]
+pub struct Handle {
+    id: CallId,
+    route: Arc<Route>,
+    outbox: mpsc::UnboundedSender<Outgoing>,
+}
+
+/// One call. Dropping it tells the runner to forget it, unless it is a shell call, whose answer the journal needs.
+pub struct Call {
+    pub handle: Handle,
+    /// Where its output begins on this connection.
+    pub from: Place,
+    routes: Routes,
+}
+
+pub fn lost() -> Error {
+    Error::new("sandbox.lost", "the sandbox's runner ended before it answered")
+}
+
+/// Reads the first message on a connection.
+pub async fn greeting(stream: &mut Box<dyn Duplex>) -> Result<Greeting> {
+    let (hello, _) = frames::read(stream).await.map_err(|_| lost())?;
+    match frame::decode(&hello[..hello.len().min(MAX_GREETING_BYTES)]) {
+        Ok(FromRunner::Hello { version: VERSION, greeting }) => Ok(greeting),
+        _ => Err(Error::new("sandbox.version", "another version of Prestage started this sandbox")
+            .hint("stop it and start it again")),
+    }
+}
+
+impl Runner {
+    /// Takes over a connection on which a worker has given this greeting.
+    pub fn new(stream: Box<dyn Duplex>, greeting: Greeting) -> Self {
+        let ((reader, writer), (outbox, queued)) = (tokio::io::split(stream), mpsc::unbounded_channel());
+        let routes = Routes::new(Mutex::new(Some(HashMap::new())));
+        let (mut tasks, delivering) = (JoinSet::new(), routes.clone());
+        tasks.spawn(send_all(writer, queued));
+        tasks.spawn(async move {
+            let ended = deliver(BufReader::new(reader), &delivering).await;
+            close(&delivering);
+            ended
+        });
+        let ours = greeting.calls.iter().map(|(call, _)| *call).filter(|call| *call < CLIENTS_CALL);
+        let next_call = AtomicU64::new(ours.max().unwrap_or(CONSOLE) + 1);
+        let orphans = Mutex::new(greeting.calls.iter().copied().collect());
+        Self { greeting, outbox, routes, orphans, next_call, _tasks: tasks }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        lock(&self.routes).is_none()
+    }
+
+    /// Ends every call, as the end of the connection would.
+    pub fn close(&self) {
+        close(&self.routes);
+    }
+
+    /// On a connection that has ended this does nothing.
+    pub fn tell(&self, message: ToRunner) {
+        let _ = self.outbox.send(Outgoing::Message(message));
+    }
+
+    fn route(&self, id: CallId, from: Place) -> Call {
+        let route = Arc::new(Route::starting_at(from.written));
+        match lock(&self.routes).as_mut() {
+            Some(routes) => drop(routes.insert(id, route.clone())),
+            None => route.end(None),
+        }
+        Call { handle: Handle { id, route, outbox: self.outbox.clone() }, from, routes: self.routes.clone() }
+    }
+
+    pub fn start(&self, task: Task) -> Call {
+        self.start_as(self.next_call.fetch_add(1, Ordering::Relaxed), task)
+    }
+
+    /// The id is a [`SHELL_CALL`] or a [`CLIENTS_CALL`].
+    pub fn start_as(&self, id: CallId, task: Task) -> Call {
+        let call = self.route(id, Place::default());
+        self.tell(ToRunner::Start(id, Box::new(task)));
+        call
+    }
+
+    /// The calls of earlier connections that nothing has resumed.
+    pub fn orphans(&self) -> Vec<CallId> {
+        lock(&self.orphans).keys().copied().collect()
+    }
+
+    /// Goes on with one of them.
+    pub fn resume(&self, id: CallId) -> Option<Call> {
+        let from = lock(&self.orphans).remove(&id)?;
+        let call = self.route(id, from);
+        self.tell(ToRunner::Resume(id));
+        Some(call)
+    }
+
+    /// Gives one of them up, as if its terminal had closed.
+    pub fn hang_up(&self, id: CallId) {
+        if lock(&self.orphans).remove(&id).is_some() {
+            self.tell(ToRunner::Signal(id, rustix::process::Signal::HUP.as_raw()));
+            self.tell(ToRunner::Forget(id));
+        }
+    }
+
+    /// Does a task that has no output.
+    pub async fn ask(&self, task: Task) -> Result<Answer> {
+        match self.start(task).next().await {
+            Some(Report::Done(result)) => result.map_err(|reason| Error::new("sandbox.task", reason)),
+            _ => Err(lost()),
+        }
+    }
+
+    pub async fn write_file(&self, path: impl Into<String>, content: impl Into<Vec<u8>>) -> Result<()> {
+        self.ask(Task::WriteFile { path: path.into(), content: content.into() }).await.map(drop)
+    }
+
+    pub async fn read_file(&self, path: impl Into<String>, max_bytes: usize) -> Result<Vec<u8>> {
+        let Answer::Bytes(bytes) = self.ask(Task::ReadFile { path: path.into(), max_bytes: max_bytes as u64 }).await?
+        else {
+            return Err(lost());
+        };
+        Ok(bytes)
+    }
+
+    pub async fn remove(&self, paths: impl IntoIterator<Item = impl Into<Vec<u8>>>) -> Result<()> {
+        self.ask(Task::Remove(paths.into_iter().map(serde_bytes::ByteBuf::from).collect())).await.map(drop)
+    }
+
+    pub async fn processes(&self) -> Result<Vec<Process>> {
+        let Answer::Processes(processes) = self.ask(Task::Processes).await? else { return Err(lost()) };
+        Ok(processes)
+    }
+
+    /// Runs a command between two streams, and returns its end and the start of its standard error.
+    pub async fn pipe(
+        &self,
+        command: Command,
+        mut input: Option<&mut (dyn AsyncRead + Send + Unpin)>,
+        output: &mut (dyn AsyncWrite + Send + Unpin),
+    ) -> Result<(Exit, String)> {
+        let mut call = self.start(Task::Run(command));
+        let (mut errors, mut sent, mut taken) = (Vec::new(), 0, 0);
+        loop {
+            if let Some(source) = input.as_mut().filter(|_| sent < taken + WINDOW) {
+                let mut chunk = Vec::new();
+                let read = source.take(INPUT_CHUNK).read_to_end(&mut chunk).await.or_fail("io", "read")? as u64;
+                input.take_if(|_| chunk.is_empty());
+                call.handle.input(sent, chunk);
+                sent += read;
+                continue;
+            }
+            match call.next().await.ok_or_else(lost)? {
+                Report::Output { stream, offset, bytes } => {
+                    match stream {
+                        Stream::Stdout => output.write_all(&bytes).await.or_fail("io", "write")?,
+                        Stream::Stderr => errors.extend(bytes.iter().take(MAX_ERROR_BYTES - errors.len())),
+                    }
+                    call.handle.consumed(Place { written: offset + bytes.len() as u64, shown: 0 });
+                }
+                Report::InputTaken(offset) => taken = offset,
+                Report::Done(Ok(Answer::Exited(exit))) => {
+                    output.flush().await.or_fail("io", "write")?;
+                    return Ok((exit, String::from_utf8_lossy(&errors).trim().into()));
+                }
+                Report::Done(result) => {
+                    return Err(result.err().map_or_else(lost, |why| Error::new("sandbox.task", why)));
+                }
+            }
+        }
+    }
+}
+
+impl Drop for Runner {
+    fn drop(&mut self) {
+        close(&self.routes);
+    }
+}
+
+fn close(routes: &Routes) {
+    lock(routes).take().iter().flat_map(HashMap::values).for_each(|route| route.end(None));
+}
+
+async fn send_all(mut writer: impl AsyncWrite + Unpin, mut queued: mpsc::UnboundedReceiver<Outgoing>) -> io::Result<()> {
+    while let Some(outgoing) = queued.recv().await {
+        let (message, payload) = match outgoing {
+            Outgoing::Message(message) => (message, Vec::new()),
+            Outgoing::Input(id, route, offset, bytes) => {
+                route.input_written(offset + bytes.len() as u64);
+                (ToRunner::Input(id, offset), bytes)
+            }
+            Outgoing::Confirmation(id, route) => {
+                let Some(place) = route.confirmation() else { continue };
+                (ToRunner::Consumed(id, place), Vec::new())
+            }
+        };
+        frames::write(&mut writer, &frame::encode(&message)?, &payload).await?;
+    }
+    Ok(())
+}
+
+async fn deliver(mut reader: impl AsyncRead + Unpin, routes: &Routes) -> io::Result<()> {
+    let route = |call| lock(routes).as_ref().and_then(|routes| routes.get(&call).cloned());
+    loop {
+        let (message, bytes) = frames::read(&mut reader).await?;
+        match frame::decode(&message)? {
+            FromRunner::Output { call, stream, offset } => route(call).map(|to| to.output(stream, offset, bytes)).transpose()?,
+            FromRunner::InputTaken(call, offset) => route(call).map(|to| to.input_taken(offset)),
+            FromRunner::Done(call, result) => route(call).map(|to| to.end(Some(Report::Done(result)))),
+            FromRunner::Hello { .. } => return Err(io::ErrorKind::InvalidData.into()),
+        };
+    }
+}
+
+impl Handle {
+    /// On a connection that has ended this does nothing; the call's reports end too, which tells its owner.
+    fn send(&self, outgoing: Outgoing) {
+        let _ = self.outbox.send(outgoing);
+    }
+
+    /// No bytes end the input.
+    pub fn input(&self, offset: u64, bytes: Vec<u8>) {
+        self.send(Outgoing::Input(self.id, self.route.clone(), offset, bytes));
+    }
+
+    pub fn resize(&self, size: prestage_wire::WindowSize) {
+        self.send(Outgoing::Message(ToRunner::Resize(self.id, size)));
+    }
+
+    pub fn signal(&self, signal: i32) {
+        self.send(Outgoing::Message(ToRunner::Signal(self.id, signal)));
+    }
+
+    pub fn cancel(&self) {
+        self.send(Outgoing::Message(ToRunner::Cancel(self.id)));
+    }
+
+    pub fn consumed(&self, place: Place) {
+        if self.route.confirm(place) {
+            self.send(Outgoing::Confirmation(self.id, self.route.clone()));
+        }
+    }
+}
+
+impl Call {
+    /// `None` when the connection has ended. The future may be dropped at any time.
+    pub async fn next(&mut self) -> Option<Report> {
+        self.handle.route.next().await
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        let id = self.handle.id;
+        lock(&self.routes).as_mut().map(|routes| routes.remove(&id));
+        if id != CONSOLE && id < SHELL_CALL {
+            self.handle.send(Outgoing::Message(ToRunner::Forget(id)));
+        }
+    }
+}

@@ -1,0 +1,89 @@
+use jiff::Timestamp;
+use prestage_model::{Result, Scope, Secret};
+
+use super::{Catalog, Edit};
+use crate::sql::{Conditions, Row, params};
+
+const COLUMNS: &str = "scope, name, removed, sensitive, version, saved, value";
+
+/// A variable at one scope, or the trace of one that was removed, by which running sandboxes learn of that.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct StoredVariable {
+    /// Where it is kept.
+    pub scope: Scope,
+    /// Its name.
+    pub name: String,
+    /// Its value, or nothing once it is removed.
+    pub value: Option<Secret>,
+    /// Whether it is masked.
+    pub sensitive: bool,
+    /// Changes when the value does, and says nothing about it.
+    pub version: i64,
+    /// When it was last set or removed, in microseconds. Each change in a store has a larger one than all before.
+    pub saved: i64,
+}
+
+/// The condition for a scope and those above it.
+fn at_or_above(scope: &Scope) -> Conditions {
+    let mut conditions = Conditions::default();
+    let levels = scope.chain().map(|level| conditions.bind(level.as_str())).collect::<Vec<_>>().join(", ");
+    conditions.require(format!("scope IN ({levels})"));
+    conditions
+}
+
+impl Catalog {
+    /// A number that changes whenever [`Catalog::variables_for`] would, and is 0 if no variable ever was there.
+    pub async fn variables_stamp(&self, scope: &Scope) -> Result<i64> {
+        let conditions = at_or_above(scope);
+        let sql = format!("SELECT COALESCE(MAX(saved), 0) FROM variables WHERE {}", conditions.sql());
+        self.db.find(&sql, conditions.params).await?.map_or(Ok(0), |row| row.integer(0))
+    }
+
+    /// The variables at a scope and above it, widest scope first.
+    pub async fn variables_for(&self, scope: &Scope) -> Result<Vec<StoredVariable>> {
+        self.select_variables(at_or_above(scope)).await
+    }
+
+    /// Every variable, or those within a scope, by scope and name.
+    pub async fn variables(&self, within: Option<&Scope>) -> Result<Vec<StoredVariable>> {
+        self.select_variables(Conditions::within_any("scope", within)).await
+    }
+
+    async fn select_variables(&self, conditions: Conditions) -> Result<Vec<StoredVariable>> {
+        let sql = format!("SELECT {COLUMNS} FROM variables WHERE {} ORDER BY scope, name", conditions.sql());
+        self.db.query(&sql, conditions.params).await?.iter().map(|row| self.variable(row)).collect()
+    }
+
+    fn variable(&self, row: &Row) -> Result<StoredVariable> {
+        let value = || self.store.decrypt(&["variable", row.text(0)?, row.text(1)?], row.bytes(6)?);
+        Ok(StoredVariable {
+            scope: row.parse(0)?,
+            name: row.parse(1)?,
+            value: (row.integer::<u8>(2)? == 0).then(value).transpose()?,
+            sensitive: row.integer::<u8>(3)? == 1,
+            version: row.integer(4)?,
+            saved: row.integer(5)?,
+        })
+    }
+}
+
+impl Edit {
+    /// The next [`StoredVariable::saved`].
+    pub async fn next_variable_stamp(&self) -> Result<i64> {
+        let latest = self.db.find("SELECT COALESCE(MAX(saved), 0) FROM variables", params![]).await?;
+        Ok(Timestamp::now().as_microsecond().max(latest.map_or(Ok(0), |row| row.integer::<i64>(0))? + 1))
+    }
+
+    /// Stores a variable, in place of any of that name at that scope. Every value is encrypted.
+    pub async fn put_variable(&self, variable: &StoredVariable) -> Result<()> {
+        let StoredVariable { scope, name, value, sensitive, version, saved } = variable;
+        let (removed, content) = (value.is_none(), value.as_ref().map_or(&[][..], Secret::expose));
+        let content = self.store.encrypt(&["variable", scope.as_str(), name], content)?;
+        let sql = format!(
+            "INSERT INTO variables ({COLUMNS}) VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (scope, name)
+            DO UPDATE SET removed = $3, sensitive = $4, version = $5, saved = $6, value = $7"
+        );
+        let values = params![scope.as_str(), name.as_str(), removed, *sensitive, *version, *saved, content];
+        self.db.execute(&sql, values).await.map(drop)
+    }
+}
