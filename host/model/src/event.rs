@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Session, Diagnosis, Error, LeakVerdict, Scope, Severity};
+use crate::{Diagnosis, Error, LeakVerdict, Scope, Session, Severity};
 
 /// One entry of a launch's timeline. Text in it is already masked, and it holds no variable's value.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -286,4 +286,3 @@ fn split(path: &Path) -> Option<(&Path, &Path)> {
 fn link_target(entry: &Entry<impl Read>) -> io::Result<PathBuf> {
     Ok(entry.link_name()?.ok_or_else(|| io::Error::other("this link has no target"))?.into_owned())
 }
-

@@ -17,7 +17,9 @@ use serde::{Deserialize, Serialize};
 
 pub use boot::{Boot, Cgroups, Contained, Helper, IdMap, Job, Rlimits, Root};
 pub use greeting::{Greeting, Presence, Replaced};
-pub use task::{Answer, Called, Command, Exit, FileHit, Io, NamedValue, Process, ShellText, Sweep, Swept, Task, WindowSize};
+pub use task::{
+    Answer, Called, Command, Exit, FileHit, Io, NamedValue, Process, ShellText, Sweep, Swept, Task, WindowSize,
+};
 
 /// Changes whenever a message does.
 pub const VERSION: u32 = 2;

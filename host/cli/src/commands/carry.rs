@@ -26,10 +26,14 @@ impl Cp {
     pub async fn run(self, launcher: &Launcher) -> anyhow::Result<()> {
         match (in_sandbox(&self.from), in_sandbox(&self.to)) {
             (Some((id, from)), None) => {
-                launcher.run(CopyOut { id: resolve_id(launcher, id).await?, from: from.into(), to: self.to.into() }).await?;
+                launcher
+                    .run(CopyOut { id: resolve_id(launcher, id).await?, from: from.into(), to: self.to.into() })
+                    .await?;
             }
             (None, Some((id, to))) => {
-                launcher.run(CopyIn { id: resolve_id(launcher, id).await?, from: self.from.into(), to: to.into() }).await?;
+                launcher
+                    .run(CopyIn { id: resolve_id(launcher, id).await?, from: self.from.into(), to: to.into() })
+                    .await?;
             }
             _ => {
                 let rule = "exactly one side of a copy is ID:PATH; write a host path that has a colon as ./PATH\n";

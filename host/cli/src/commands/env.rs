@@ -80,7 +80,12 @@ impl Env {
             }
             Self::Rm { names, flags } => {
                 let scope = flags.scope.resolve(launcher).await?;
-                report("Removed", &scope, &launcher.run(RemoveVariables { scope: scope.clone(), names }).await?, flags.json)
+                report(
+                    "Removed",
+                    &scope,
+                    &launcher.run(RemoveVariables { scope: scope.clone(), names }).await?,
+                    flags.json,
+                )
             }
             Self::List(flags) => {
                 let entries = launcher.run(ListVariables { scope: flags.resolve(launcher).await? }).await?;
@@ -93,7 +98,8 @@ impl Env {
 }
 
 fn with_values(words: &[String], sensitive: bool) -> prestage::Result<Vec<NewVariable>> {
-    let refusal = |cause: &str, hint: &str| Error::new("variable.value", format!("{cause}, so nothing was saved")).hint(hint);
+    let refusal =
+        |cause: &str, hint: &str| Error::new("variable.value", format!("{cause}, so nothing was saved")).hint(hint);
     let variable = |word: &String| {
         let (name, value) = match word.split_once('=') {
             Some(_) if sensitive => {
@@ -101,11 +107,15 @@ fn with_values(words: &[String], sensitive: bool) -> prestage::Result<Vec<NewVar
                 return Err(refusal("a sensitive value never goes on the command line", hint));
             }
             Some((name, value)) => (name, value.into()),
-            None if words.len() > 1 => return Err(refusal("a name has no value", "write NAME=VALUE for each, with no space around `=`")),
+            None if words.len() > 1 => {
+                return Err(refusal("a name has no value", "write NAME=VALUE for each, with no space around `=`"));
+            }
             None => {
                 let command = format!("env set {word}{}", if sensitive { " --sensitive" } else { "" });
                 match String::from_utf8(read_value(word, &command)?) {
-                    Ok(value) if value.is_empty() => return Err(refusal("the value is empty", "for an empty value, write NAME=")),
+                    Ok(value) if value.is_empty() => {
+                        return Err(refusal("the value is empty", "for an empty value, write NAME="));
+                    }
                     Ok(value) => (word.as_str(), value),
                     Err(_) => return Err(refusal("the value is not UTF-8 text", "encode it, as with `base64`")),
                 }
@@ -127,7 +137,10 @@ fn report(done: &str, scope: &Scope, changed: &ChangedVariables, json: bool) -> 
         1 => ", and in 1 running sandbox".into(),
         count => format!(", and in {count} running sandboxes"),
     };
-    output::note(format!("{done} {} at {scope}{reached}.", changed.names.iter().map(shown).collect::<Vec<_>>().join(", ")));
+    output::note(format!(
+        "{done} {} at {scope}{reached}.",
+        changed.names.iter().map(shown).collect::<Vec<_>>().join(", ")
+    ));
     for id in &changed.unreached {
         output::warn(format!("launch {id} did not answer; it gets the change before its next command"));
     }

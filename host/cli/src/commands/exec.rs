@@ -67,7 +67,8 @@ impl Exec {
         let CallFlags { shell, call, max_output, json } = self.call;
         let max_output = max_output.map(|size| size.as_u64() as usize);
         let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        let mut running = launcher.call(ShellCall { id: id.clone(), command, shell, call, timeout, max_output }).await?;
+        let mut running =
+            launcher.call(ShellCall { id: id.clone(), command, shell, call, timeout, max_output }).await?;
         let (cancel, pipe_closed) = (CancelCall { id, call: running.id().into() }, Notify::new());
         let cancel_when_asked = async {
             tokio::select! {

@@ -59,7 +59,10 @@ impl Secret {
                     Err(Error::new("secret.value", "a value never goes on the command line").hint(hint))?;
                 }
                 let scope = scope.resolve(launcher).await?;
-                let content = command.map_or_else(|| read_value(&name, &format!("secret set {name}")).map(SecretContent::Value), |text| Ok(SecretContent::Command(text)))?;
+                let content = command.map_or_else(
+                    || read_value(&name, &format!("secret set {name}")).map(SecretContent::Value),
+                    |text| Ok(SecretContent::Command(text)),
+                )?;
                 let saved = launcher.run(SetSecret { scope: scope.clone(), name: name.clone(), content }).await?;
                 note_if_new(saved.new_scope, &scope);
                 output::note(format!("Stored {name} at {scope}."));

@@ -28,10 +28,16 @@ pub fn with_home(path: &str) -> String {
 }
 
 impl Carry<'_> {
-    pub async fn run(self, launcher: &Launcher, input: impl AsyncRead + Unpin, mut output: impl AsyncWrite + Unpin) -> Result<()> {
+    pub async fn run(
+        self,
+        launcher: &Launcher,
+        input: impl AsyncRead + Unpin,
+        mut output: impl AsyncWrite + Unpin,
+    ) -> Result<()> {
         let (code, doing) = &self.doing;
         let argv = [CARRY].iter().chain(self.args).map(ToString::to_string).collect();
-        let mut process = launcher.start_process(self.id, Exec { argv, input: true, ..Exec::default() }, self.masked).await?;
+        let mut process =
+            launcher.start_process(self.id, Exec { argv, input: true, ..Exec::default() }, self.masked).await?;
         let feeder = process.input();
         let feed = async {
             feeder.feed(input).await;
@@ -42,7 +48,9 @@ impl Carry<'_> {
             loop {
                 match process.next().await? {
                     Output::Bytes(Stream::Stdout, bytes) => output.write_all(&bytes).await.or_fail(code, doing)?,
-                    Output::Bytes(Stream::Stderr, bytes) => complaint.extend(bytes.iter().take(MAX_COMPLAINT_BYTES - complaint.len())),
+                    Output::Bytes(Stream::Stderr, bytes) => {
+                        complaint.extend(bytes.iter().take(MAX_COMPLAINT_BYTES - complaint.len()))
+                    }
                     Output::Ended(ended) => return Result::<_>::Ok((ended.outcome, complaint)),
                 }
             }
@@ -54,7 +62,10 @@ impl Carry<'_> {
         let cause = match outcome {
             Outcome::Exited { code: 0 } => return output.shutdown().await.or_fail(code, doing),
             Outcome::Unknown { reason } => {
-                return Err(Error::new("call.unanswered", format!("outcome unknown of the attempt to {doing}: {reason}")));
+                return Err(Error::new(
+                    "call.unanswered",
+                    format!("outcome unknown of the attempt to {doing}: {reason}"),
+                ));
             }
             Outcome::DidNotRun { reason } => reason,
             Outcome::Exited { code } if complaint.is_empty() => format!("it ended with code {code}"),

@@ -46,7 +46,8 @@ impl Operation for ReadFile {
 
     async fn run(self, launcher: &Launcher) -> Result<FileContent> {
         let (path, most) = (with_home(&self.path), self.max_bytes.unwrap_or(MAX_FILE_BYTES).min(MAX_FILE_BYTES));
-        let carry = Carry { id: &self.id, args: &["read", &path], doing: ("file.read", format!("read {path}")), masked: true };
+        let carry =
+            Carry { id: &self.id, args: &["read", &path], doing: ("file.read", format!("read {path}")), masked: true };
         let (mut from, to) = io::duplex(MAX_CHUNK);
         // The file is cut only after it is masked, so that no part of a value shows.
         let keep = async move {
@@ -80,8 +81,11 @@ impl Operation for WriteFile {
     async fn run(self, launcher: &Launcher) -> Result<()> {
         let (path, size) = (with_home(&self.path), self.content.len());
         if size > MAX_FILE_BYTES {
-            return Err(Error::new("file.write", format!("the content for {path} is over {} MiB", MAX_FILE_BYTES >> 20))
-                .hint("copy it in with `prestage cp`"));
+            return Err(Error::new(
+                "file.write",
+                format!("the content for {path} is over {} MiB", MAX_FILE_BYTES >> 20),
+            )
+            .hint("copy it in with `prestage cp`"));
         }
         let (args, doing) = (["write", &path, &size.to_string()], ("file.write", format!("write {path}")));
         Carry { id: &self.id, args: &args, doing, masked: true }.run(launcher, &self.content[..], io::sink()).await
@@ -145,11 +149,16 @@ impl Operation for CopyOut {
         let ((reader, packed), name) = (io::duplex(MAX_CHUNK), name_of(from.as_ref()));
         let reader = BufReader::with_capacity(MAX_CHUNK, SyncIoBridge::new(reader));
         let unpack = blocking(move || Ok(archive::unpack(reader, &to, &name)));
-        let carry = Carry { id: &id, args: &["pack", &from], doing: ("file.copy", format!("copy {from}")), masked: false };
+        let carry =
+            Carry { id: &id, args: &["pack", &from], doing: ("file.copy", format!("copy {from}")), masked: false };
         let (unpacked, carried) = tokio::join!(unpack, carry.run(launcher, io::empty(), packed));
         match (unpacked?, carried) {
             // Either side fails when the other does, and the first failure is the cause.
-            (Err(_), Err(error)) if !error.message.ends_with(&io::Error::from(io::ErrorKind::BrokenPipe).to_string()) => Err(error),
+            (Err(_), Err(error))
+                if !error.message.ends_with(&io::Error::from(io::ErrorKind::BrokenPipe).to_string()) =>
+            {
+                Err(error)
+            }
             (unpacked, _) => unpacked.or_fail("file.copy", writing),
         }
     }

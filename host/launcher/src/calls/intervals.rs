@@ -21,7 +21,11 @@ pub struct Intervals {
 
 impl Default for Intervals {
     fn default() -> Self {
-        Self { silence: prestage_wire::SILENCE, runner_pause: Duration::from_secs(180), recheck: Duration::from_secs(5) }
+        Self {
+            silence: prestage_wire::SILENCE,
+            runner_pause: Duration::from_secs(180),
+            recheck: Duration::from_secs(5),
+        }
     }
 }
 

@@ -29,7 +29,8 @@ impl Launcher {
         input: impl tokio::io::AsyncRead + Unpin,
         output: impl tokio::io::AsyncWrite + Unpin,
     ) -> Result<()> {
-        let (args, doing) = (["connect", &port.to_string()], ("port.connect", format!("reach port {port} in the sandbox")));
+        let (args, doing) =
+            (["connect", &port.to_string()], ("port.connect", format!("reach port {port} in the sandbox")));
         Carry { id, args: &args, doing, masked: false }.run(self, input, output).await
     }
 
@@ -44,7 +45,8 @@ impl Launcher {
             .or_fail("port.listen", format_args!("listen on port {}", local.unwrap_or(port)))
             .map_err(|error| error.hint("name another port on the host, or none to get a free one"))?;
         self.ask::<bool>(id, crate::keeper::protocol::Request::Variables).await?.then_some(()).ok_or_else(|| {
-            Error::new("launch.stopped", format!("launch {id} is not running")).hint("`prestage ls --all` shows where it stands")
+            Error::new("launch.stopped", format!("launch {id} is not running"))
+                .hint("`prestage ls --all` shows where it stands")
         })?;
         Ok(Forward { launcher: self.clone(), id: id.clone(), port, listener })
     }

@@ -98,7 +98,10 @@ impl ShellCall {
         let is_id = |id: &String| (1..=MAX_ID_BYTES).contains(&id.len()) && id.bytes().all(|c| c.is_ascii_graphic());
         match self.call.iter().all(is_id) {
             true => Ok(()),
-            false => Err(Error::new("call.id", format!("a call's id is 1 to {MAX_ID_BYTES} ASCII characters, with no space"))),
+            false => Err(Error::new(
+                "call.id",
+                format!("a call's id is 1 to {MAX_ID_BYTES} ASCII characters, with no space"),
+            )),
         }
     }
 }
@@ -109,7 +112,8 @@ impl Launcher {
         call.check()?;
         if call.call.is_none() {
             // Ids in order of time keep the journal's index cheap to add to.
-            let (time, random) = (Timestamp::now().as_microsecond(), getrandom::u32().or_fail("internal", "make an id")?);
+            let (time, random) =
+                (Timestamp::now().as_microsecond(), getrandom::u32().or_fail("internal", "make an id")?);
             call.call = Some(format!("{time:x}{random:08x}"));
         }
         let client = self.send_call(&call, 0).await?;
@@ -151,8 +155,10 @@ impl RunningCall {
                         None => Err(keeper_lost()),
                     };
                     self.client = again.map_err(|cause| {
-                        Error::new("call.unanswered", format!("outcome unknown: {cause}"))
-                            .hint(format!("the same call with the id {} gets its answer, and never runs it twice", self.id()))
+                        Error::new("call.unanswered", format!("outcome unknown: {cause}")).hint(format!(
+                            "the same call with the id {} gets its answer, and never runs it twice",
+                            self.id()
+                        ))
                     })?;
                 }
             }

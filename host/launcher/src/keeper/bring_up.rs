@@ -217,9 +217,7 @@ impl Keeper {
             plugins: self.state(|state| state.record.recipe.plugins.clone()),
             secrets: self.values_to_mask().await?,
         });
-        Ok(Live::attach(self.supervisor(id)?, console, takes_over, self.changed.clone())
-            .await?
-            .map(Arc::new))
+        Ok(Live::attach(self.supervisor(id)?, console, takes_over, self.changed.clone()).await?.map(Arc::new))
     }
 
     /// The last step of a launch, a restart and a resumption.

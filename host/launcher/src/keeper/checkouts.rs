@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use super::bring_up::cancelled;
-use super::{Keeper, live};
+use super::Keeper;
 use crate::Launcher;
 use crate::repo::git::revisions;
 use crate::repo::{Clean, Git, Source};

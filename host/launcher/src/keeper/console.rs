@@ -55,7 +55,12 @@ pub struct Ending {
 
 impl Console {
     pub fn new(settings: Settings) -> Self {
-        Self { settings: Mutex::new(Some(settings)), jobs: OnceLock::new(), room: Arc::new(Semaphore::new(MAX_QUEUED_CHUNKS)), stop: Arc::default() }
+        Self {
+            settings: Mutex::new(Some(settings)),
+            jobs: OnceLock::new(),
+            room: Arc::new(Semaphore::new(MAX_QUEUED_CHUNKS)),
+            stop: Arc::default(),
+        }
     }
 
     fn send(&self, job: impl FnOnce(&mut Reader) + Send + 'static) {

@@ -28,7 +28,7 @@ impl Keeper {
     }
 
     /// What setup left for the agent.
-    pub(super) fn hand_over(&self) -> HandOver {
+    pub(super) fn handed_over(&self) -> HandOver {
         self.state(|state| state.record.sandbox.as_ref().map(|it| it.hand_over.clone())).unwrap_or_default()
     }
 

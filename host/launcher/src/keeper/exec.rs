@@ -31,7 +31,7 @@ impl Keeper {
         let mut call = match shown {
             Some(_) => live.runner().await.ok().and_then(|runner| runner.resume(id)),
             None => {
-                self.catch_up(&live).await?;
+                self.give_variables(&live).await?;
                 Some(live.runner().await?.start_as(id, Task::Run(self.command(&live, exec))))
             }
         };
@@ -43,7 +43,8 @@ impl Keeper {
         self.state(|state| state.agents += counts);
         let end = match &mut call {
             Some(call) => {
-                let masks = if masked { self.variables.masks() } else { tokio::sync::watch::channel(Default::default()).1 };
+                let masks =
+                    if masked { self.variables.masks() } else { tokio::sync::watch::channel(Default::default()).1 };
                 let (screen, handle) = (Screen::new(masks, call.from), call.handle.clone());
                 let mut relay = Relay { screen, shown: shown.unwrap_or(0), on_terminal, to };
                 tokio::select! {
@@ -82,7 +83,7 @@ impl Keeper {
     }
 
     fn command(&self, live: &Live, exec: Exec) -> Command {
-        let hand_over = self.hand_over();
+        let hand_over = self.handed_over();
         let mut env = self.agents_environment(live, &hand_over);
         if exec.terminal.is_some() && env.iter().all(|variable| variable.name != "PROMPT_COMMAND") {
             // An interactive bash does not read BASH_ENV.

@@ -167,7 +167,12 @@ async fn open_connections(runner: &Runner) -> String {
 
 impl Live {
     /// `None` if the sandbox is not running. `on_end` is told when it ends or must be stopped.
-    pub async fn attach(supervisor: Supervisor, console: Console, takes_over: bool, on_end: Arc<Notify>) -> Result<Option<Self>> {
+    pub async fn attach(
+        supervisor: Supervisor,
+        console: Console,
+        takes_over: bool,
+        on_end: Arc<Notify>,
+    ) -> Result<Option<Self>> {
         let (reach, link) = supervisor.connect().await?;
         let orphans = match &reach {
             Reach::Nothing => return Ok(None),

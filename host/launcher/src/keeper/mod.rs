@@ -22,8 +22,8 @@ mod screen;
 mod serve;
 mod setup;
 mod sweep;
-mod warm;
 mod variables;
+mod warm;
 mod work;
 
 use std::path::PathBuf;

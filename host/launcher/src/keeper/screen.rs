@@ -109,7 +109,8 @@ impl Screen {
     pub fn confirm(&mut self, shown: u64) -> Option<Place> {
         let passed = self.stops.partition_point(|stop| stop.place.shown <= shown);
         let mut count = self.stops.range(..passed).rposition(|stop| stop.is_clean).map_or(0, |last| last + 1);
-        let is_crowded = self.place.written - self.confirmed.written > WINDOW / 4 * 3 || self.stops.len() > MAX_RUNS / 2;
+        let is_crowded =
+            self.place.written - self.confirmed.written > WINDOW / 4 * 3 || self.stops.len() > MAX_RUNS / 2;
         if count == 0 && is_crowded {
             count = self.stops.len().div_ceil(2);
         }

@@ -81,14 +81,15 @@ impl Keeper {
     /// False if there is no running sandbox. One that is started later reads the variables then.
     pub(super) async fn push_variables(&self) -> Result<bool> {
         let Ok(live) = self.live() else { return Ok(false) };
-        self.catch_up(&live).await.map(|()| true)
+        self.give_variables(&live).await.map(|()| true)
     }
 
     /// Comes before each command, so a push that never arrived costs nothing.
-    pub(super) async fn catch_up(&self, live: &Live) -> Result<()> {
+    pub(super) async fn give_variables(&self, live: &Live) -> Result<()> {
         let mut given = live.variables_given.lock().await;
         let (scope, created) = self.state(|state| (state.launch.scope.clone(), state.launch.created.as_microsecond()));
-        let (before, stamp) = (self.variables.stamp(), self.journal.store.catalog().await.variables_stamp(&scope).await?);
+        let (before, stamp) =
+            (self.variables.stamp(), self.journal.store.catalog().await.variables_stamp(&scope).await?);
         if stamp != before {
             live.console.mask(self.values_to_mask().await?);
         }
@@ -96,7 +97,7 @@ impl Keeper {
         if *given == Some(current.stamp) {
             return Ok(());
         }
-        let env = self.environment(live, &self.hand_over());
+        let env = self.environment(live, &self.handed_over());
         // A script that is not there is no error to bash.
         if current.stamp != 0 || given.is_some() || value_of(&env, "BASH_ENV").is_some() {
             let runner = live.runner().await?;

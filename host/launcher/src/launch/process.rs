@@ -140,7 +140,9 @@ impl Process {
                 }
                 Ok((Reply::Done(Err(error)), _)) if error.code == REATTACH => error,
                 // The command was started, so this is not the reason why it did not run.
-                Ok((Reply::Done(Err(error)), _)) if self.attach.shown.is_some() => break Ok(self.cut_off(error.message)),
+                Ok((Reply::Done(Err(error)), _)) if self.attach.shown.is_some() => {
+                    break Ok(self.cut_off(error.message));
+                }
                 Ok((Reply::Done(answer), _)) => break decode(answer),
                 Ok(_) => continue,
                 Err(_) => keeper_lost(),

@@ -10,7 +10,8 @@ use std::sync::{Arc, Mutex};
 use prestage_model::{Context, Error, Result};
 use prestage_sandbox::Duplex;
 use prestage_wire::{
-    Answer, CONSOLE, CallId, Command, Exit, FromRunner, Greeting, Place, Process, Stream, Task, ToRunner, VERSION, WINDOW, frame,
+    Answer, CONSOLE, CallId, Command, Exit, FromRunner, Greeting, Place, Process, Stream, Task, ToRunner, VERSION,
+    WINDOW, frame,
 };
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc;
@@ -48,7 +49,11 @@ enum Outgoing {
 }
 
 pub enum Report {
-    Output { stream: Stream, offset: u64, bytes: Vec<u8> },
+    Output {
+        stream: Stream,
+        offset: u64,
+        bytes: Vec<u8>,
+    },
     /// The input before this offset.
     InputTaken(u64),
     Done(Result<Answer, String>),
@@ -235,7 +240,10 @@ fn close(routes: &Routes) {
     lock(routes).take().iter().flat_map(HashMap::values).for_each(|route| route.end(None));
 }
 
-async fn send_all(mut writer: impl AsyncWrite + Unpin, mut queued: mpsc::UnboundedReceiver<Outgoing>) -> io::Result<()> {
+async fn send_all(
+    mut writer: impl AsyncWrite + Unpin,
+    mut queued: mpsc::UnboundedReceiver<Outgoing>,
+) -> io::Result<()> {
     while let Some(outgoing) = queued.recv().await {
         let (message, payload) = match outgoing {
             Outgoing::Message(message) => (message, Vec::new()),
@@ -258,7 +266,9 @@ async fn deliver(mut reader: impl AsyncRead + Unpin, routes: &Routes) -> io::Res
     loop {
         let (message, bytes) = frames::read(&mut reader).await?;
         match frame::decode(&message)? {
-            FromRunner::Output { call, stream, offset } => route(call).map(|to| to.output(stream, offset, bytes)).transpose()?,
+            FromRunner::Output { call, stream, offset } => {
+                route(call).map(|to| to.output(stream, offset, bytes)).transpose()?
+            }
             FromRunner::InputTaken(call, offset) => route(call).map(|to| to.input_taken(offset)),
             FromRunner::Done(call, result) => route(call).map(|to| to.end(Some(Report::Done(result)))),
             FromRunner::Hello { .. } => return Err(io::ErrorKind::InvalidData.into()),

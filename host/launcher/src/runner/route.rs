@@ -41,12 +41,19 @@ impl Route {
         let mut state = lock(&self.state);
         let end = offset.saturating_add(bytes.len() as u64);
         let fits = bytes.len() <= MAX_CHUNK && end.saturating_sub(state.confirmed) <= MAX_AHEAD;
-        if !fits || offset != state.received || end > u64::MAX / 4 || state.is_over || state.reports.len() > 2 * MAX_RUNS {
+        if !fits
+            || offset != state.received
+            || end > u64::MAX / 4
+            || state.is_over
+            || state.reports.len() > 2 * MAX_RUNS
+        {
             return Err(io::ErrorKind::InvalidData.into());
         }
         state.received = end;
         match state.reports.back_mut() {
-            Some(Report::Output { stream: last, bytes: run, .. }) if *last == stream && run.len() + bytes.len() <= MAX_CHUNK => {
+            Some(Report::Output { stream: last, bytes: run, .. })
+                if *last == stream && run.len() + bytes.len() <= MAX_CHUNK =>
+            {
                 run.extend(bytes);
             }
             _ => state.reports.push_back(Report::Output { stream, offset, bytes }),

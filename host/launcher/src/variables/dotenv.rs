@@ -28,13 +28,19 @@ pub fn parse(content: &[u8]) -> Result<(Vec<NewVariable>, Vec<String>)> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let (mut rest, mut number, mut variables, mut warnings) = (text.as_str(), 1, Vec::new(), Vec::new());
     while !rest.is_empty() {
-        let (entry, after) = entry(rest).map_err(|(cause, hint)| refusal(format_args!("line {number} {cause}"), hint))?;
+        let (entry, after) =
+            entry(rest).map_err(|(cause, hint)| refusal(format_args!("line {number} {cause}"), hint))?;
         match entry {
             Some(Entry { name, .. }) if is_reserved(name) => {
                 warnings.push(format!("line {number} is left out, since Prestage or bash sets {name} itself"));
             }
             Some(Entry { name, value, is_literal }) => {
-                if !is_literal && value.split('$').skip(1).any(|after| after.starts_with(|c: char| c == '{' || c.is_ascii_uppercase())) {
+                if !is_literal
+                    && value
+                        .split('$')
+                        .skip(1)
+                        .any(|after| after.starts_with(|c: char| c == '{' || c.is_ascii_uppercase()))
+                {
                     warnings.push(format!("line {number}: the `$` in {name} is kept as written, and not expanded"));
                 }
                 variables.push(NewVariable { name: name.into(), sensitive: looks_sensitive(name, &value), value });
@@ -67,7 +73,10 @@ fn entry(text: &str) -> Result<(Option<Entry<'_>>, &str), (&'static str, &'stati
     let (name, raw) = line.split_once('=').ok_or(("is not NAME=value", "put a value of several lines in quotes"))?;
     let name = name.strip_prefix("export").filter(|rest| rest.starts_with([' ', '\t'])).unwrap_or(name).trim();
     if !is_variable_name(name) {
-        return Err(("does not begin with a variable's name", "a name is letters, digits and `_`, with no digit first"));
+        return Err((
+            "does not begin with a variable's name",
+            "a name is letters, digits and `_`, with no digit first",
+        ));
     }
     let Some(quote) = raw.trim_start().chars().next().filter(|first| "\"'`".contains(*first)) else {
         let comment = raw.match_indices('#').find(|(at, _)| raw[..*at].ends_with(char::is_whitespace));
@@ -111,7 +120,8 @@ mod tests {
         let file = "\u{feff}# note\r\nexport A=\"x # y\" # note\r\nB=\r\nC=\"top\r\nD=inner\"\r\n E = a#b c # d\r\nF='$HOME\\n'\r\nG=\"a\\n\\\"b\\d\"";
         let (variables, warnings) = parse(file.as_bytes()).unwrap();
         let pairs: Vec<_> = variables.iter().map(|it| (it.name.as_str(), it.value.as_str())).collect();
-        let expected = [("A", "x # y"), ("B", ""), ("C", "top\nD=inner"), ("E", "a#b c"), ("F", "$HOME\\n"), ("G", "a\n\"b\\d")];
+        let expected =
+            [("A", "x # y"), ("B", ""), ("C", "top\nD=inner"), ("E", "a#b c"), ("F", "$HOME\\n"), ("G", "a\n\"b\\d")];
         assert_eq!((&pairs[..], warnings), (&expected[..], vec![]));
     }
 

@@ -75,7 +75,9 @@ fn check_name(name: &str) -> Result<()> {
         return Err(Error::new("variable.name", rule));
     }
     if is_reserved(name) {
-        return Err(Error::new("variable.name", format!("Prestage or bash sets {name} itself")).hint("use another name"));
+        return Err(
+            Error::new("variable.name", format!("Prestage or bash sets {name} itself")).hint("use another name")
+        );
     }
     Ok(())
 }
@@ -119,13 +121,24 @@ impl Operation for SetVariables {
             }
             changed.names.push(name.clone());
             let version = before.filter(|before| before.value.as_ref() == Some(&value)).map_or(saved, |it| it.version);
-            edit.put_variable(&StoredVariable { scope: scope.clone(), name, value: Some(value), sensitive, version, saved }).await?;
+            edit.put_variable(&StoredVariable {
+                scope: scope.clone(),
+                name,
+                value: Some(value),
+                sensitive,
+                version,
+                saved,
+            })
+            .await?;
         }
         let all = Resolved::new(edit.variables_for(&scope).await?).variables;
         if all.iter().map(|it| it.name.len() + it.value.expose().len() + OVERHEAD).sum::<usize>() > MAX_ENV_BYTES / 2 {
             let limit = MAX_ENV_BYTES >> 11;
-            return Err(Error::new("variable.limit", format!("the variables of {scope} would take over {limit} KiB, so nothing was saved"))
-                .hint("remove some with `prestage env rm`"));
+            return Err(Error::new(
+                "variable.limit",
+                format!("the variables of {scope} would take over {limit} KiB, so nothing was saved"),
+            )
+            .hint("remove some with `prestage env rm`"));
         }
         edit.commit().await?;
         launcher.push_variables(scope, changed).await

@@ -8,7 +8,9 @@ mod manage;
 use std::collections::BTreeMap;
 
 pub use dotenv::MAX_DOTENV_BYTES;
-pub use manage::{ChangedVariables, ImportVariables, ListVariables, NewVariable, RemoveVariables, SetVariables, VariableEntry};
+pub use manage::{
+    ChangedVariables, ImportVariables, ListVariables, NewVariable, RemoveVariables, SetVariables, VariableEntry,
+};
 use prestage_model::{Result, Scope, Secret};
 use prestage_store::StoredVariable;
 

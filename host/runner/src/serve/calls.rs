@@ -126,7 +126,12 @@ impl Calls {
     /// Whether the call's window has room, or gets some within this time.
     pub fn has_room(&self, call: CallId, patience: Duration) -> bool {
         let is_full = |state: &mut State| state.calls.get(&call).is_some_and(Call::is_full);
-        !self.room.wait_timeout_while(self.lock(), patience, is_full).unwrap_or_else(PoisonError::into_inner).1.timed_out()
+        !self
+            .room
+            .wait_timeout_while(self.lock(), patience, is_full)
+            .unwrap_or_else(PoisonError::into_inner)
+            .1
+            .timed_out()
     }
 
     /// Waits for room in the call's window, and sends.
@@ -163,7 +168,8 @@ impl Calls {
 
     pub fn consumed(&self, call: CallId, place: Place) {
         let calls = &mut self.lock().calls;
-        if let Some(state) = calls.get_mut(&call).filter(|it| (it.consumed.written..=it.sent).contains(&place.written)) {
+        if let Some(state) = calls.get_mut(&call).filter(|it| (it.consumed.written..=it.sent).contains(&place.written))
+        {
             state.consumed = place;
             let confirmed =
                 state.unconfirmed.partition_point(|(_, start, bytes)| start + bytes.len() as u64 <= place.written);

@@ -32,8 +32,8 @@ use prestage_wire::{Answer, CallId, FromRunner, Presence, Replaced, Task, ToRunn
 use calls::Calls;
 pub use changes::Changes;
 use console::Console;
-pub use seal::{domain, enter};
 use ledger::Ledger;
+pub use seal::{domain, enter};
 use shell::Shells;
 pub use watchdog::run;
 

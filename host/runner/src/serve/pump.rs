@@ -66,7 +66,12 @@ impl Pump {
     }
 
     /// Waits for output or for one of `others`, passes the output on, and tells which of those can be read.
-    pub fn step(&mut self, others: &[BorrowedFd<'_>], timeout: Option<Duration>, send: &mut impl FnMut(Stream, Vec<u8>)) -> io::Result<Vec<bool>> {
+    pub fn step(
+        &mut self,
+        others: &[BorrowedFd<'_>],
+        timeout: Option<Duration>,
+        send: &mut impl FnMut(Stream, Vec<u8>),
+    ) -> io::Result<Vec<bool>> {
         let fds: Vec<_> = self.0.iter().map(|(_, fd)| fd.as_fd()).chain(others.iter().copied()).collect();
         let mut ready = readable(&fds, timeout)?.into_iter();
         self.0.retain(|(stream, fd)| match ready.next() {

@@ -29,7 +29,11 @@ pub fn run(inheritance: Inheritance) -> io::Result<()> {
             Ok(None) => {
                 drop(heard);
                 process::set_parent_process_death_signal(Some(Signal::KILL))?;
-                return if process::getppid() == Some(own) { super::work(inheritance, beats, replaced) } else { Ok(()) };
+                return if process::getppid() == Some(own) {
+                    super::work(inheritance, beats, replaced)
+                } else {
+                    Ok(())
+                };
             }
             Ok(Some(worker)) => {
                 drop(beats);

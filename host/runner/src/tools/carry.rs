@@ -64,7 +64,8 @@ fn write(path: &Path, size: u64, input: File) -> io::Result<()> {
 }
 
 fn connect(port: u16, mut input: File, mut output: File) -> io::Result<()> {
-    let mut service = TcpStream::connect(("127.0.0.1", port)).or_else(|error| TcpStream::connect(("::1", port)).or(Err(error)))?;
+    let mut service =
+        TcpStream::connect(("127.0.0.1", port)).or_else(|error| TcpStream::connect(("::1", port)).or(Err(error)))?;
     service.set_nodelay(true)?;
     let mut to_service = service.try_clone()?;
     std::thread::Builder::new().spawn(move || {

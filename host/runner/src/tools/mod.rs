@@ -1,7 +1,7 @@
 //! Stand-ins that come first on a sandbox's `PATH`. Each hands over to the image's own program where there is one.
 
-pub mod docker;
 pub mod carry;
+pub mod docker;
 pub mod git;
 pub mod sudo;
 

@@ -149,15 +149,22 @@ impl Driver {
             return Ok(call);
         }
         Err(match greeting.begun.contains(&self.id()) {
-            true => unknown("the runner was lost after the command had started; check its effects before you repeat it"),
-            false => Outcome::DidNotRun { reason: "it was lost before it started; issue it again, under a new id".into() },
+            true => {
+                unknown("the runner was lost after the command had started; check its effects before you repeat it")
+            }
+            false => {
+                Outcome::DidNotRun { reason: "it was lost before it started; issue it again, under a new id".into() }
+            }
         })
     }
 
     fn explain(&mut self, called: Called) -> Outcome {
         let notes = [
             (called.shell_was_lost, "the shell had ended, so this ran in a new one with its folder and exports"),
-            (called.variables_changed, "the project's variables changed, so this ran in a new shell with its folder and exports"),
+            (
+                called.variables_changed,
+                "the project's variables changed, so this ran in a new shell with its folder and exports",
+            ),
             (called.cancelled, "it was cancelled"),
             (called.shell_ended, "the shell ended; the next call gets a new one with its folder and exports"),
         ];
@@ -195,7 +202,10 @@ impl Driver {
         if number.is_multiple_of(DROP_OUTPUT_EVERY) && number > CALLS_WITH_OUTPUT {
             let kept_from = number - CALLS_WITH_OUTPUT;
             // The next sweep covers these again.
-            let _ = journal.store.drop_call_output(&journal.id, kept_from.saturating_sub(2 * DROP_OUTPUT_EVERY)..kept_from).await;
+            let _ = journal
+                .store
+                .drop_call_output(&journal.id, kept_from.saturating_sub(2 * DROP_OUTPUT_EVERY)..kept_from)
+                .await;
         }
     }
 }

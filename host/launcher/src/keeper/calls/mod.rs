@@ -150,7 +150,13 @@ impl Keeper {
         Ok(())
     }
 
-    fn drive(&self, open: Arc<Open>, journalled: JournalledCall, live: Option<Arc<Live>>, running: Option<runner::Call>) {
+    fn drive(
+        &self,
+        open: Arc<Open>,
+        journalled: JournalledCall,
+        live: Option<Arc<Live>>,
+        running: Option<runner::Call>,
+    ) {
         let JournalledCall { call, boot, .. } = journalled;
         lock(&self.calls.open).insert(call.id.clone(), open.clone());
         let driver = Driver { calls: self.calls.clone(), open, live, masks: self.variables.masks(), call, boot };
@@ -169,8 +175,11 @@ impl Keeper {
             },
         };
         if follower.0.digest != digest {
-            return Err(Error::new("call.id", format!("the id {id} belongs to a call with other text or another shell"))
-                .hint("give each call an id of its own, and repeat one only to get the same call's answer"));
+            return Err(Error::new(
+                "call.id",
+                format!("the id {id} belongs to a call with other text or another shell"),
+            )
+            .hint("give each call an id of its own, and repeat one only to get the same call's answer"));
         }
         let answer = tokio::select! {
             answer = follower.follow(shown, to) => answer,
@@ -187,7 +196,7 @@ impl Keeper {
             return Ok(None);
         }
         let live = self.live()?;
-        self.catch_up(&live).await?;
+        self.give_variables(&live).await?;
         let mut last_number = self.calls.last_number.lock().await;
         let runner = self.live().map(|_| &live)?.runner().await?;
         if lock(&self.calls.open).len() >= MAX_OPEN_CALLS {
@@ -198,7 +207,14 @@ impl Keeper {
             id,
             number: *last_number + 1,
             shell: shell.clone(),
-            command: self.variables.masks().borrow().mask_str(&command).chars().take(JOURNALLED_COMMAND_CHARS).collect(),
+            command: self
+                .variables
+                .masks()
+                .borrow()
+                .mask_str(&command)
+                .chars()
+                .take(JOURNALLED_COMMAND_CHARS)
+                .collect(),
             started: Timestamp::now(),
             outcome: None,
             duration_ms: 0,
@@ -211,7 +227,7 @@ impl Keeper {
         }
         *last_number += 1;
         self.calls.sweep(&runner);
-        let hand_over = self.hand_over();
+        let hand_over = self.handed_over();
         let (env, dir, confined) = (self.agents_environment(&live, &hand_over), self.work_dir(), hand_over.confined);
         let text = ShellText { shell: shell.into(), text: command, timeout, env, dir, confined };
         let running = runner.start_as(SHELL_CALL | *last_number, Task::Shell(text));

@@ -40,8 +40,13 @@ async fn settled<L: Future<Output = Look>, P: Future<Output = Result<()>>>(
 }
 
 impl Keeper {
-    pub(in crate::keeper) async fn finish_session(&self, timeout: Option<Duration>, client: &mut Receiver) -> Result<Finished> {
-        let (live, recheck, last_reason) = (self.live()?, self.launcher.intervals()?.recheck, std::sync::Mutex::default());
+    pub(in crate::keeper) async fn finish_session(
+        &self,
+        timeout: Option<Duration>,
+        client: &mut Receiver,
+    ) -> Result<Finished> {
+        let (live, recheck, last_reason) =
+            (self.live()?, self.launcher.intervals()?.recheck, std::sync::Mutex::default());
         let pause = || async {
             tokio::time::sleep(recheck).await;
             self.live().map(drop)

@@ -29,7 +29,8 @@ struct Part {
 impl Part {
     fn push(&mut self, piece: Piece) {
         self.cost += piece.bytes.len();
-        let joins = |last: &Piece| last.stream == piece.stream && last.end() == piece.at && last.bytes.len() < PIECE_BYTES;
+        let joins =
+            |last: &Piece| last.stream == piece.stream && last.end() == piece.at && last.bytes.len() < PIECE_BYTES;
         match self.pieces.back_mut() {
             Some(last) if joins(last) => last.bytes.extend(piece.bytes),
             _ => {

@@ -82,7 +82,8 @@ impl Bash {
         // A shell that has died is noticed below.
         let _ = self.input.write_all(format!("{}\n", folder.pipes).as_bytes());
         // With the call's end unseen, only the worker's own death tells the host the truth: outcome unknown.
-        let turn = self.see_through(runner, ticket, &mut pump, tree, deadline).unwrap_or_else(|_| std::process::abort());
+        let turn =
+            self.see_through(runner, ticket, &mut pump, tree, deadline).unwrap_or_else(|_| std::process::abort());
         slot.end();
         match &turn {
             Turn::Ran(called) if !called.shell_ended => drop(folder.keep_draft()),
@@ -130,7 +131,13 @@ impl Bash {
     }
 
     /// Passes output on until something happens.
-    fn wait(&mut self, runner: &Runner, ticket: &Ticket, pump: &mut Pump, deadline: Option<Instant>) -> io::Result<Heard> {
+    fn wait(
+        &mut self,
+        runner: &Runner,
+        ticket: &Ticket,
+        pump: &mut Pump,
+        deadline: Option<Instant>,
+    ) -> io::Result<Heard> {
         let (call, mut checked) = (ticket.call, Instant::now());
         loop {
             if let Some(line) = self.line() {
@@ -139,7 +146,9 @@ impl Bash {
             let left = deadline.map_or(CHECK, |deadline| deadline.saturating_duration_since(Instant::now()));
             let watched = [self.output.as_fd(), self.ended.as_fd(), ticket.cancelled.as_fd()];
             let ready = match runner.calls.has_room(call, ROOM_WAIT) {
-                true => pump.step(&watched, Some(left.min(CHECK)), &mut |to, chunk| runner.calls.send(call, to, chunk))?,
+                true => {
+                    pump.step(&watched, Some(left.min(CHECK)), &mut |to, chunk| runner.calls.send(call, to, chunk))?
+                }
                 false => readable(&watched, Some(Duration::ZERO))?,
             };
             match ready[..] {

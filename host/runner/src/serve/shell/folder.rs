@@ -27,7 +27,8 @@ pub struct Folder {
 
 fn open_in(dir: &File, name: &str, flags: OFlags) -> io::Result<File> {
     let mode = Mode::from_raw_mode(if flags.contains(OFlags::CREATE) { 0o600 } else { 0 });
-    let (flags, within) = (flags | OFlags::NONBLOCK | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS | ResolveFlags::NO_XDEV);
+    let (flags, within) =
+        (flags | OFlags::NONBLOCK | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS | ResolveFlags::NO_XDEV);
     let file = File::from(fs::openat2(dir, name, flags, mode, within)?);
     fchown(&file, Some(UID), Some(UID))?;
     Ok(file)

@@ -124,7 +124,9 @@ impl Shells {
         }
         match state.idle.remove(&ticket.shell) {
             Some(shell) => Ok(shell),
-            None if state.idle.values().filter(|shell| shell.bash.is_some()).count() < MAX_SHELLS => Ok(Shell::default()),
+            None if state.idle.values().filter(|shell| shell.bash.is_some()).count() < MAX_SHELLS => {
+                Ok(Shell::default())
+            }
             None => Err(io::Error::other(format!("{MAX_SHELLS} shells are open; `exit` closes one"))),
         }
     }
