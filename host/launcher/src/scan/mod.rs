@@ -60,7 +60,8 @@ impl Operation for ScanRepository {
         let (host, plugins) = (launcher.plugin_host().clone(), launcher.plugins_for(&scope).await?);
         let mut scan = blocking(move || host.scan(&plugins, files)).await?;
 
-        let (catalog, mut stored) = (store.catalog().await, HashSet::new());
+        let mut stored: HashSet<_> = launcher.variables(&scope).await?.into_iter().map(|it| it.name).collect();
+        let catalog = store.catalog().await;
         for level in scope.chain() {
             stored.extend(catalog.secrets_at(&level).await?.into_iter().map(|secret| secret.name));
         }
