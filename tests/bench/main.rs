@@ -5,6 +5,7 @@
 #[path = "../cli/support/mod.rs"]
 mod support;
 
+mod calls;
 mod docker;
 mod docker_backend;
 mod launch;
@@ -31,6 +32,9 @@ const SUITES: &[(&str, Suite)] = &[
     ("exec", launch::exec),
     ("docker-launch", docker_backend::launch),
     ("docker-exec", docker_backend::exec),
+    ("shell", calls::shell),
+    ("library", calls::library),
+    ("variables", calls::variables),
     ("output", output::masked),
     ("plugins", plugins::host),
     ("idle", memory::idle),

@@ -4,6 +4,7 @@ mod support;
 
 mod agent;
 mod apply;
+mod calls;
 mod choice;
 mod crashes;
 mod devcontainer;

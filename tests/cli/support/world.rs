@@ -124,6 +124,11 @@ impl World {
         self.home.path()
     }
 
+    /// The library, on this state folder. It is for launches that are running, and so have their keeper.
+    pub fn launcher(&self) -> prestage::Launcher {
+        prestage::Launcher::new(prestage::Home::at(self.home()).unwrap())
+    }
+
     /// Where commands run. It is in no repository.
     pub fn dir(&self) -> &Path {
         self.dir.path()

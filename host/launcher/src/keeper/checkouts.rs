@@ -7,8 +7,8 @@ use prestage_sandbox::{LayerId, SandboxId, Spec};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-use super::bring_up::cancelled;
 use super::Keeper;
+use super::bring_up::cancelled;
 use crate::Launcher;
 use crate::repo::git::revisions;
 use crate::repo::{Clean, Git, Source};

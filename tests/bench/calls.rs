@@ -1,0 +1,52 @@
+//! Shell calls and live variables.
+
+use std::time::Instant;
+
+use prestage::calls::ShellCall;
+use prestage::model::Outcome;
+
+use crate::Bench;
+use crate::measure::{Samples, in_turns, time};
+use crate::report::{Row, Target};
+use crate::support::World;
+
+pub fn shell(bench: &Bench) -> Vec<Row> {
+    let (world, docker) = (World::new(), bench.docker());
+    let ours = world.command(&["exec", &world.launch(&["--no-repo"]).id, "-c", "true"]);
+    let peer = docker.command(&["exec", &docker.container(&[]), "true"]);
+    let times = in_turns(bench.size(100, 3), [ours, peer]);
+    vec![Row::timed("`exec -c true`", "`docker exec`", times, Target::TimesFaster(10.0))]
+}
+
+pub fn library(bench: &Bench) -> Vec<Row> {
+    let (world, count) = (World::new(), bench.size(100_000, 2000));
+    let (launcher, id) = (world.launcher(), world.launch(&["--no-repo"]).id.parse().unwrap());
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let micros = |_| {
+        let start = Instant::now();
+        let answered = runtime.block_on(launcher.run(ShellCall::new(&id, "true"))).unwrap();
+        assert_eq!(answered.outcome, Outcome::Exited { code: 0 });
+        start.elapsed().as_secs_f64() * 1e6
+    };
+    let times: Vec<f64> = (0..count).map(micros).collect();
+    let [first, last] = [&times[..1000], &times[count - 1000..]].map(|part| part.iter().copied().collect::<Samples>());
+    let level = Target::AtMost(first.median() * 1.2);
+    vec![
+        Row::alone("A shell call through the library, first 1,000", "µs", first, Target::AtMost(1000.0)),
+        Row::alone(format!("The same, last 1,000 of {count}"), "µs", last, level),
+    ]
+}
+
+pub fn variables(bench: &Bench) -> Vec<Row> {
+    let (world, count) = (World::new(), bench.size(100, 5));
+    let set = |round: usize| world.command(&["env", "set", &format!("ROUND={round}"), "--scope", "acme/web/shop"]);
+    time(&mut set(0));
+    let sandboxes: Vec<_> = (0..count).map(|_| world.launch(&["--no-repo", "--scope", "acme/web/shop"])).collect();
+    let rounds = bench.size(10, 2);
+    let times = (1..=rounds).map(|round| time(&mut set(round))).collect();
+    for sandbox in sandboxes {
+        // No command has run in it, so these came by the pushes alone.
+        crate::support::eventually("every push", || sandbox.events("variables_changed").len() == rounds);
+    }
+    vec![Row::alone(format!("`env set`, until {count} live sandboxes have it"), "ms", times, Target::Under(1000.0))]
+}
