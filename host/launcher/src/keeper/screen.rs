@@ -20,13 +20,15 @@ pub struct Screen {
     pub confirmed: Place,
     /// The places that could be confirmed, oldest first.
     stops: VecDeque<Stop>,
+    /// The stream that was written to last, and where its latest run of bytes began.
+    run: (Stream, u64),
 }
 
 struct Stop {
     stream: Stream,
     began: u64,
     place: Place,
-    /// Whether no masker holds anything back there.
+    /// Whether all before it has been shown, and nothing after it.
     is_clean: bool,
 }
 
@@ -59,7 +61,7 @@ impl Screen {
         let maskers = (!secrets.is_empty()).then(|| STREAMS.map(|_| secrets.masker()));
         // The sandbox kept this number, and may have changed it.
         let place = Place { shown: from.shown.min(u64::MAX / 4), ..from };
-        Self { masks, maskers, place, confirmed: place, stops: VecDeque::new() }
+        Self { masks, maskers, place, confirmed: place, stops: VecDeque::new(), run: (Stream::Stdout, place.written) }
     }
 
     /// What has been pushed before, over a connection that then broke, is skipped.
@@ -71,6 +73,9 @@ impl Screen {
             maskers.iter_mut().for_each(|masker| masker.replace_secrets(secrets.clone()));
         }
         let mut began = self.place.written;
+        if self.run.0 != stream {
+            self.run = (stream, began);
+        }
         self.place.written += bytes.len() as u64;
         if let Some(maskers) = &mut self.maskers {
             let mut masked = Vec::with_capacity(bytes.len());
@@ -81,12 +86,20 @@ impl Screen {
         if let Some(last) = self.stops.pop_back_if(|last| last.stream == stream && began - last.began < STOP_BYTES) {
             began = last.began;
         }
-        self.stops.push_back(Stop { stream, began, place: self.place, is_clean: !self.holds_back() });
+        // What is held back can be sent again, if it is just the last bytes written.
+        let (held, run) = (self.held(stream), self.place.written - self.run.1);
+        let is_clean = held <= run && STREAMS.iter().all(|other| *other == stream || self.held(*other) == 0);
+        let place = Place { written: self.place.written - if is_clean { held } else { 0 }, ..self.place };
+        self.stops.push_back(Stop { stream, began, place, is_clean });
         piece
     }
 
     pub fn holds_back(&self) -> bool {
-        self.maskers.iter().flatten().any(|masker| masker.held() > 0)
+        STREAMS.iter().any(|stream| self.held(*stream) > 0)
+    }
+
+    fn held(&self, stream: Stream) -> u64 {
+        self.maskers.as_ref().map_or(0, |maskers| maskers[stream as usize].held() as u64)
     }
 
     /// What was held back of a stream, now that nothing follows it.
@@ -104,17 +117,24 @@ impl Screen {
         piece
     }
 
-    /// How far the runner may forget, if no one needs again what was shown before `shown`. That is a place where
-    /// nothing is held back, unless the command would otherwise come to a standstill.
+    /// How far the runner may forget, if no one needs again what was shown before `shown`. It is further, and at
+    /// worst not at a clean stop, if the command would otherwise come to a standstill.
     pub fn confirm(&mut self, shown: u64) -> Option<Place> {
         let passed = self.stops.partition_point(|stop| stop.place.shown <= shown);
-        let mut count = self.stops.range(..passed).rposition(|stop| stop.is_clean).map_or(0, |last| last + 1);
-        let is_crowded =
-            self.place.written - self.confirmed.written > WINDOW / 4 * 3 || self.stops.len() > MAX_RUNS / 2;
-        if count == 0 && is_crowded {
-            count = self.stops.len().div_ceil(2);
+        let excess = self.place.written.saturating_sub(WINDOW / 4 * 3);
+        let mut due = self.stops.len().saturating_sub(MAX_RUNS / 2);
+        if self.confirmed.written < excess {
+            due = due.max(self.stops.partition_point(|stop| stop.place.written < excess) + 1).min(self.stops.len());
         }
+        let clean = self.stops.range(..passed).rposition(|stop| stop.is_clean).map_or(0, |last| last + 1);
+        let count = match clean >= due {
+            true => clean,
+            false => due + self.stops.range(due - 1..).position(|stop| stop.is_clean).unwrap_or(0),
+        };
         let place = self.stops.drain(..count).next_back()?.place;
+        if place.written <= self.confirmed.written {
+            return None;
+        }
         self.confirmed = place;
         Some(place)
     }
