@@ -165,7 +165,8 @@ fn a_privileged_container_finds_no_secret_and_is_nobody_on_the_host() {
 fn a_secret_that_a_container_keeps_stops_the_launch() {
     let mut world = standard::world();
     world.set("S", SECRET);
-    let in_memory = "docker run -d --init --name idle mini sleep 600; docker exec -i idle bash -c 'cat > /dev/shm/a' <<< $S";
+    let in_memory =
+        "docker run -d --init --name idle mini sleep 600; docker exec -i idle bash -c 'cat > /dev/shm/a' <<< $S";
     for (script, place) in [("docker create -e S mini bash", "config.v2.json"), (in_memory, "/dev/shm/a")] {
         world.set_up(&format!("{MINI_IMAGE}\n{script}"), &["--secret", "S"]).launched.exits(125).says(place);
     }

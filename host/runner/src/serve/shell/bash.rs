@@ -33,6 +33,8 @@ pub struct Bash {
     _their_output: PipeWriter,
     said: Vec<u8>,
     is_ready: bool,
+    /// Whether it saved its folder and exports after its latest call.
+    has_saved: bool,
 }
 
 /// How a turn in the shell ended.
@@ -61,7 +63,16 @@ impl Bash {
         process.stdin(their_input).stdout(their_output.try_clone()?).stderr(Stdio::null());
         let child = command::spawn(process)?;
         let ended = rustix::process::pidfd_open(Pid::from_child(&child), PidfdFlags::empty())?;
-        Ok(Self { child, ended, input, output, _their_output: their_output, said: Vec::new(), is_ready: false })
+        Ok(Self {
+            child,
+            ended,
+            input,
+            output,
+            _their_output: their_output,
+            said: Vec::new(),
+            is_ready: false,
+            has_saved: false,
+        })
     }
 
     /// An error means that the text did not run.
@@ -86,7 +97,8 @@ impl Bash {
             self.see_through(runner, ticket, &mut pump, tree, deadline).unwrap_or_else(|_| std::process::abort());
         slot.end();
         match &turn {
-            Turn::Ran(called) if !called.shell_ended => drop(folder.keep_draft()),
+            Turn::Ran(called) if called.shell_ended => drop(folder.keep_last(self.pid())),
+            Turn::Ran(_) if self.has_saved => drop(folder.keep_draft()),
             Turn::Ran(_) => {}
             Turn::NotTaken | Turn::FolderGone => runner.ledger.forget(call),
         }
@@ -107,7 +119,10 @@ impl Bash {
         loop {
             match self.wait(runner, ticket, pump, deadline)? {
                 Heard::Line(line) => match line.parse() {
-                    Ok(code) if started => return Ok(Turn::Ran(Called { code, ..called })),
+                    Ok(code) if started => {
+                        self.has_saved = line.starts_with('+');
+                        return Ok(Turn::Ran(Called { code, ..called }));
+                    }
                     _ => started |= line == "s",
                 },
                 Heard::End => break,

@@ -82,7 +82,7 @@ impl Folder {
         std::fs::create_dir_all(format!("{SHELLS}/{name}"))?;
         let dir = open_dir(name)?;
         let file = |name| open_in(&dir, name, OFlags::WRONLY | OFlags::CREATE);
-        let (command, _, _) = (file("command")?, file("state")?, file("draft")?);
+        let (command, ..) = (file("command")?, file("state")?, file("draft")?, file("last")?);
         let mut folder = Self { dir, command, pipes: 0 };
         folder.make_pipes().map(|()| folder)
     }
@@ -119,6 +119,17 @@ impl Folder {
     /// Makes what the shell has just saved the state that its successor starts from.
     pub fn keep_draft(&self) -> io::Result<()> {
         Ok(fs::renameat_with(&self.dir, "draft", &self.dir, "state", RenameFlags::EXCHANGE)?)
+    }
+
+    /// The same for what a shell saved as it exited, if it did, and to the end.
+    pub fn keep_last(&self, shell: i32) -> io::Result<()> {
+        let (last, expected) = (open_in(&self.dir, "last", OFlags::RDONLY)?, format!("\n# {shell}\n").into_bytes());
+        let mut ending = vec![0; expected.len()];
+        last.read_exact_at(&mut ending, last.metadata()?.len().saturating_sub(expected.len() as u64))?;
+        if ending == expected {
+            fs::renameat_with(&self.dir, "last", &self.dir, "state", RenameFlags::EXCHANGE)?;
+        }
+        Ok(())
     }
 
     /// Whether a shell of this name has answered a call before.
