@@ -44,7 +44,7 @@ impl Intervals {
         Ok(Self { silence: intervals.silence.max(MIN_SILENCE), ..intervals })
     }
 
-    pub(crate) fn to_env(&self) -> impl Iterator<Item = (&'static str, String)> {
+    pub(crate) fn to_env(self) -> impl Iterator<Item = (&'static str, String)> {
         let values = [self.silence, self.runner_pause, self.recheck];
         NAMES.into_iter().zip(values.map(|value| humantime::format_duration(value).to_string()))
     }

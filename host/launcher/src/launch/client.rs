@@ -76,7 +76,7 @@ impl Launcher {
                     let (program, args) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
                     let mut keeper = tokio::process::Command::new(program);
                     keeper.args(args).arg(id.as_str()).env("PRESTAGE_HOME", self.home().path()).current_dir("/");
-                    keeper.envs(self.own_intervals().iter().flat_map(crate::calls::Intervals::to_env));
+                    keeper.envs(self.own_intervals().into_iter().flat_map(crate::calls::Intervals::to_env));
                     keeper.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
                 }
             }
