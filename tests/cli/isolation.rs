@@ -88,7 +88,9 @@ fn processes_past_the_limit_cannot_start() {
 #[test]
 fn a_cpu_limit_reaches_the_kernel() {
     let world = World::new();
-    let sandbox = world.launch(&["--no-repo", "--cpus", "0.5"]);
-    let read = r#"find /sys/fs/cgroup -path "*$0*" \( -name cpu.max -o -name cpu.cfs_quota_us \) -exec cat {} +"#;
-    world.program("bash").args(["-c", read, &sandbox.id]).finish().says("50000");
+    let marker = format!("sleep 607.{}", std::process::id());
+    world.set_up(&format!("{marker} & until pgrep -fx '{marker}'; do sleep 0.05; done"), &["--cpus", "0.5"]);
+    let (pid, _) = command_lines().find(|(_, line)| *line == marker).unwrap();
+    let read = "for group in $(cut -d: -f3 /proc/$0/cgroup); do cat /sys/fs/cgroup{$group/cpu.max,/cpu$group/cpu.cfs_quota_us}; done";
+    world.program("bash").args(["-c", read, &pid.to_string()]).finish().says("50000");
 }

@@ -67,7 +67,12 @@ pub fn build_options(build: &Build, left_out: &mut Vec<String>) -> Vec<String> {
 }
 
 fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), Into::into)
+    match value {
+        Value::String(text) => text.clone(),
+        // As JavaScript writes it: 3000.0 is 3000.
+        Value::Number(number) if number.is_f64() => number.as_f64().unwrap_or_default().to_string(),
+        other => other.to_string(),
+    }
 }
 
 fn ports(ports: &[Value], left_out: &mut Vec<String>) -> String {

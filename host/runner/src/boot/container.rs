@@ -14,8 +14,12 @@ use rustix::thread::CapabilitySet;
 use super::init::Init;
 use super::namespaces::{self, Side};
 use super::{docker, mounts};
-use crate::os::{Doing, become_user, if_present};
+use crate::os::{Doing, become_user};
 use crate::serve::Changes;
+
+/// What an engine may mount that a sandbox has no use for. Podman does, even with no network.
+const ENGINES_MOUNTS: [&str; 7] =
+    ["/etc/group", "/etc/hostname", "/etc/hosts", "/etc/passwd", "/etc/resolv.conf", "/run/secrets", "/sys/fs/cgroup"];
 
 pub fn run() -> io::Result<()> {
     super::forget_the_caller();
@@ -25,8 +29,7 @@ pub fn run() -> io::Result<()> {
     for ours in [Contained::DIR, Contained::PROGRAM] {
         rustix::mount::unmount(ours, UnmountFlags::DETACH).doing(format_args!("detach {ours}"))?;
     }
-    // Podman mounts files of the host's here, even with no network.
-    for theirs in ["/etc/hostname", "/etc/hosts", "/etc/resolv.conf", "/run/secrets"] {
+    for theirs in ENGINES_MOUNTS {
         let _ = rustix::mount::unmount(theirs, UnmountFlags::DETACH);
     }
     if root != Root::Real {
@@ -38,7 +41,7 @@ pub fn run() -> io::Result<()> {
     }
     let enter = || {
         if root == Root::Real { keep_privileges_to_ourselves() } else { mounts::cover_containers() }?;
-        restore_names();
+        replace_placeholders();
         Ok(Changes::since(created))
     };
     Init::set_up(&dir, enter, &Rlimits::default(), docker)?.run(dir)
@@ -70,11 +73,15 @@ fn keep_privileges_to_ourselves() -> io::Result<()> {
     Ok(rustix::thread::set_capabilities(None, sets)?)
 }
 
-/// Docker hides the image's copies behind empty files. A sandbox that has broken them must still start.
-fn restore_names() {
-    for (path, content) in [("/etc/hostname", format!("{HOSTNAME}\n")), ("/etc/hosts", HOSTS.into())] {
-        if fs::symlink_metadata(path).is_ok_and(|file| file.is_file() && file.size() == 0) {
-            let _ = if_present(fs::remove_file(path)).and_then(|_| fs::write(path, content));
+/// Engines leave empty files where they would mount their own, which hide the image's, here or in a captured layer.
+/// A sandbox that has broken these files must still start.
+fn replace_placeholders() {
+    let hostname = format!("{HOSTNAME}\n");
+    let contents = [("hostname", Some(&hostname[..])), ("hosts", Some(HOSTS)), ("passwd", None), ("group", None)];
+    for (name, content) in contents {
+        let path = Path::new("/etc").join(name);
+        if path.symlink_metadata().is_ok_and(|file| file.is_file() && file.size() == 0) {
+            let _ = fs::remove_file(&path).and_then(|()| content.map_or(Ok(()), |content| fs::write(&path, content)));
         }
     }
 }
