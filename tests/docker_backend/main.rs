@@ -14,6 +14,8 @@ mod crashes;
 mod handover;
 #[path = "../cli/isolation.rs"]
 mod isolation;
+#[path = "../cli/presets/mod.rs"]
+mod presets;
 #[path = "../cli/repository.rs"]
 mod repository;
 #[path = "../cli/script.rs"]

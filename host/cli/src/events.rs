@@ -130,6 +130,7 @@ pub fn describe(event: &EventKind) -> String {
         }
         EventKind::Restarting { left_behind } => format!("Restarting; {}", left_behind.join("; ")),
         EventKind::Pulled { branch } => format!("Pulled as {branch}"),
+        EventKind::Pushed { remote, branch } => format!("Pushed to {remote} as {branch}"),
         EventKind::Removed => "Removed".into(),
     }
 }

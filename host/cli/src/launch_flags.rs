@@ -149,6 +149,7 @@ impl LaunchFlags {
                 processes: self.processes,
             },
             started_by: StartedBy::Person,
+            ..NewLaunch::default()
         })
     }
 }

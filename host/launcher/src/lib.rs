@@ -2,6 +2,7 @@
 //!
 //! Everything is an [`Operation`] that a [`Launcher`] runs.
 
+pub mod agents;
 pub mod apply;
 pub mod automations;
 pub mod calls;

@@ -260,6 +260,13 @@ pub enum EventKind {
         /// The branch.
         branch: String,
     },
+    /// The agent's commits went to a remote.
+    Pushed {
+        /// Its URL, without credentials.
+        remote: String,
+        /// The branch there.
+        branch: String,
+    },
     /// The sandbox and its files are gone.
     Removed,
 }

@@ -1,5 +1,6 @@
 //! What people keep in the store: scopes and their repositories, profiles, secrets and automations.
 
+mod agents;
 mod automations;
 mod plugins;
 mod profiles;
@@ -11,6 +12,7 @@ use std::ops::Deref;
 
 use prestage_model::Result;
 
+pub use self::agents::Shelf;
 pub use self::scopes::Binding;
 pub use self::secrets::{SecretEntry, SecretSource};
 pub use self::variables::StoredVariable;

@@ -50,6 +50,11 @@ const VERSIONS: &[&[&str]] = &[&[
     "CREATE TABLE automations (
         scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, name TEXT NOT NULL, record TEXT NOT NULL,
         PRIMARY KEY (scope, name))",
+    "CREATE TABLE agents (scope TEXT PRIMARY KEY REFERENCES scopes ON DELETE CASCADE, record TEXT NOT NULL)",
+    "CREATE TABLE agent_programs (preset TEXT PRIMARY KEY, record TEXT NOT NULL)",
+    "CREATE TABLE agent_files (
+        scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, preset TEXT NOT NULL, path TEXT NOT NULL,
+        record TEXT NOT NULL, content BYTEA NOT NULL, PRIMARY KEY (scope, preset, path))",
     "CREATE TABLE components (digest TEXT PRIMARY KEY, content BYTEA NOT NULL)",
     "CREATE TABLE plugins (
         scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, name TEXT NOT NULL,

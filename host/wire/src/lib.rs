@@ -7,6 +7,7 @@
 
 pub mod archive;
 mod boot;
+pub mod folder;
 pub mod frame;
 mod greeting;
 mod task;

@@ -41,6 +41,8 @@ pub enum Task {
     },
     /// Empties and removes files or folders, if they are there: [`Answer::Nothing`].
     Remove(Vec<serde_bytes::ByteBuf>),
+    /// Works on a folder that the host keeps a copy of.
+    Folder(crate::folder::FolderTask),
     /// Searches the files that differ from the image: [`Answer::Swept`].
     Sweep(Sweep),
     /// Takes these secrets out of sight in every running process: [`Answer::Sealed`].
@@ -75,6 +77,8 @@ pub enum Answer {
     Open(Vec<crate::CallId>),
     /// The file's content.
     Bytes(#[serde(with = "serde_bytes")] Vec<u8>),
+    /// Files, by their paths from a folder.
+    Listed(Vec<(String, crate::folder::Stamp)>),
     /// What the sweep found.
     Swept(Swept),
     /// The secrets are out of sight.

@@ -1,5 +1,6 @@
 //! One module for each command or family of commands.
 
+mod agent;
 mod apply;
 mod automation;
 mod calls;
@@ -12,9 +13,11 @@ mod host;
 mod image;
 pub mod keeper;
 mod lifecycle;
+mod mcp;
 mod plugin;
 pub mod profile;
 mod project;
+mod push;
 pub mod run;
 mod scan;
 mod secret;
@@ -44,6 +47,10 @@ pub enum Command {
     Rm(lifecycle::Rm),
     Diff(work::Diff),
     Pull(work::Pull),
+    Push(push::Push),
+    #[command(subcommand)]
+    Agent(agent::Agent),
+    Mcp(mcp::Mcp),
     Image(image::Images),
     #[command(subcommand)]
     Project(project::Project),
@@ -90,6 +97,9 @@ impl Command {
             Self::Restart(command) => command.run(launcher).await?,
             Self::Diff(command) => command.run(launcher).await?,
             Self::Pull(command) => command.run(launcher).await?,
+            Self::Push(command) => command.run(launcher).await?,
+            Self::Agent(command) => command.run(launcher).await?,
+            Self::Mcp(command) => command.run(launcher).await?,
             Self::Gc(command) => command.run(launcher).await?,
             Self::Keeper(command) => command.run(launcher).await?,
             Self::Image(command) => command.run(launcher).await?,

@@ -45,9 +45,15 @@ impl Operation for ReadFile {
     type Output = FileContent;
 
     async fn run(self, launcher: &Launcher) -> Result<FileContent> {
+        self.read(launcher, true).await
+    }
+}
+
+impl ReadFile {
+    pub(super) async fn read(self, launcher: &Launcher, masked: bool) -> Result<FileContent> {
         let (path, most) = (with_home(&self.path), self.max_bytes.unwrap_or(MAX_FILE_BYTES).min(MAX_FILE_BYTES));
         let carry =
-            Carry { id: &self.id, args: &["read", &path], doing: ("file.read", format!("read {path}")), masked: true };
+            Carry { id: &self.id, args: &["read", &path], doing: ("file.read", format!("read {path}")), masked };
         let (mut from, to) = io::duplex(MAX_CHUNK);
         // The file is cut only after it is masked, so that no part of a value shows.
         let keep = async move {

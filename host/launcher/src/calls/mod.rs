@@ -11,12 +11,14 @@
 //! ```
 
 mod carry;
+mod edit;
 mod files;
 mod intervals;
 mod port;
 mod session;
 mod shell;
 
+pub use edit::EditFile;
 pub use files::{CopyIn, CopyOut, FileContent, MAX_FILE_BYTES, ReadFile, WriteFile};
 pub use intervals::Intervals;
 pub use port::Forward;

@@ -92,8 +92,11 @@ impl Keeper {
         let layers = self.launcher.layers()?;
         let (hold, tools) = blocking(move || Ok((layers.hold()?, layers.tools()?))).await?;
         let checkout = self.prepare_source(&tools, cancel).await?;
-        let (id, base) =
-            (SandboxId { launch: self.journal.id.clone(), number }, [&recipe.image.layers[..], &[tools]].concat());
+        let program = self.state(|state| state.record.resident.as_ref()?.layer.clone());
+        let (id, base) = (
+            SandboxId { launch: self.journal.id.clone(), number },
+            [&recipe.image.layers[..], program.as_slice(), &[tools]].concat(),
+        );
         let spec = |above: &[LayerId]| Spec {
             layers: [&base, above].concat(),
             limits: recipe.limits,
@@ -221,7 +224,8 @@ impl Keeper {
     }
 
     /// The last step of a launch, a restart and a resumption.
-    pub(super) async fn open_to_agent(&self, live: Arc<Live>, sandbox: Sandbox, began: Instant) -> Result<()> {
+    pub(super) async fn open_to_agent(&self, live: Arc<Live>, mut sandbox: Sandbox, began: Instant) -> Result<()> {
+        self.settle_agent_in(&live, &mut sandbox).await;
         let launch = self.launch();
         let status = serde_json::json!({ "id": launch.id, "profile": launch.profile, "warnings": launch.warnings });
         live.runner().await?.write_file(STATUS_FILE, format!("{status:#}\n")).await?;

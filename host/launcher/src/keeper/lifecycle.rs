@@ -85,6 +85,7 @@ impl Keeper {
         self.state(|state| state.live = None);
         let look = async {
             self.end_processes(live).await?;
+            self.save_agent(live).await?;
             self.look_for_work(live, sandbox).await
         };
         let found = tokio::time::timeout(SEARCH_PATIENCE, look).await.ok().and_then(Result::ok);
@@ -188,6 +189,7 @@ impl Keeper {
 
     pub(super) async fn remove(&self, force: bool) -> Result<()> {
         self.state(|state| state.starting.cancel());
+        self.save_agent_before_removal().await.or_else(|error| if force { Ok(()) } else { Err(error) })?;
         if !force && self.state(|state| state.record.sandbox.is_some() && !state.launch.work.is_safe_to_remove()) {
             let visit = self.visit().await?;
             let (live, sandbox) = (&visit.live, &visit.sandbox);

@@ -17,6 +17,7 @@ mod live;
 pub(crate) mod log;
 pub(crate) mod protocol;
 pub(crate) mod record;
+mod resident;
 mod restart;
 mod screen;
 mod serve;

@@ -63,6 +63,14 @@ pub enum Request {
     Export {
         dir: PathBuf,
         has: Vec<Vec<String>>,
+        /// Whether the main line goes on from the last export that did, as the next one will from this.
+        hands_out: bool,
+    },
+    Pushed {
+        remote: String,
+        branch: String,
+        /// The work, if the remote now has all of it.
+        whole: Option<Vec<State>>,
     },
     Pulled {
         branch: Option<String>,

@@ -15,6 +15,7 @@ pub struct Record {
     pub source: Option<Source>,
     pub author: Author,
     pub placement: Placement,
+    pub resident: Option<crate::agents::Resident>,
     /// The layers that hold the source's clean checkout, once they are made.
     pub checkout: Vec<LayerId>,
     /// What the launch was last set up with.

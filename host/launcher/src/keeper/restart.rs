@@ -35,10 +35,11 @@ impl Keeper {
             .record(EventKind::Restarting { left_behind: [LEFT_BEHIND.into()].into_iter().chain(left).collect() });
         self.state(|state| state.live = None);
         let packed = self.pack_work(&visit, scratch.path()).await;
+        let saved = self.save_agent(&visit.live).await;
         visit.live.console.close().await;
         let old = &visit.sandbox;
         self.halt(old, "it is being restarted").await?;
-        let carried = if force { packed.unwrap_or_default() } else { packed? };
+        let carried = if force { packed.unwrap_or_default() } else { saved.and(packed)? };
 
         let before = self.state(|State { launch, record, starting, .. }| {
             let before = (launch.clone(), record.clone());

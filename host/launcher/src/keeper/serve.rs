@@ -50,10 +50,14 @@ pub async fn serve(launcher: Launcher, id: LaunchId, first: UnixStream) -> Resul
     tasks.spawn(post.clone().answer(first));
     // The store opens while the client is still reading the repository.
     let _ = post.launcher.store().await;
+    let mut next_save = tokio::time::interval(super::resident::SAVE_EVERY);
     while !tasks.is_empty() || post.keeper.get().is_some_and(|keeper| keeper.live().is_ok()) {
         tokio::select! {
             Ok((client, _)) = listener.accept() => drop(tasks.spawn(post.clone().answer(client))),
             Some(_) = tasks.join_next() => {}
+            _ = next_save.tick(), if post.keeper.get().is_some_and(|keeper| keeper.preset().is_some()) => {
+                tasks.spawn(post.clone().save_agent());
+            }
             () = post.changed.notified() => drop(tasks.spawn(post.clone().notice_end())),
         }
     }
@@ -116,6 +120,12 @@ impl Post {
         self.keeper.get_or_try_init(load).await
     }
 
+    async fn save_agent(self: Arc<Self>) {
+        if let Some(keeper) = self.keeper.get() {
+            keeper.save_agent_meanwhile().await;
+        }
+    }
+
     async fn notice_end(self: Arc<Self>) {
         if let Some(keeper) = self.keeper.get() {
             log_failure(keeper.notice_end().await);
@@ -150,7 +160,7 @@ impl Post {
             Request::Finish { timeout } => return encode(keeper.finish_session(timeout, from).await?),
             Request::Variables => return encode(keeper.push_variables().await?),
             Request::Diff { stat, file } => return encode(keeper.diff(stat, &file).await?),
-            Request::Export { dir, has } => return encode(keeper.export(&dir, &has).await?),
+            Request::Export { dir, has, hands_out } => return encode(keeper.export(&dir, &has, hands_out).await?),
             Request::Restart { recipe, secrets, force } => {
                 watched(keeper, keeper.restart(*recipe, secrets, force, &cancel), &cancel, from, to).await?;
             }
@@ -158,6 +168,7 @@ impl Post {
             Request::Stop => keeper.stop().await?,
             Request::Remove { force } => keeper.remove(force).await?,
             Request::Pulled { branch, states } => keeper.pulled(branch, states).await?,
+            Request::Pushed { remote, branch, whole } => keeper.pushed(remote, branch, whole).await?,
             Request::Describe | Request::Begin { .. } => {}
         }
         encode(keeper.launch())

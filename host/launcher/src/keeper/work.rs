@@ -129,7 +129,7 @@ impl Keeper {
         self.leave(visit).await.and(others)
     }
 
-    pub(super) async fn export(&self, dir: &Path, has: &[Vec<String>]) -> Result<Exported> {
+    pub(super) async fn export(&self, dir: &Path, has: &[Vec<String>], hands_out: bool) -> Result<Exported> {
         let source = self.source()?;
         let visit = self.visit().await?;
         let write = async {
@@ -145,7 +145,7 @@ impl Keeper {
                 let inside: Vec<_> = inside
                     .map(|(path, commit)| (path.strip_prefix(here).unwrap_or(path).display().to_string(), commit))
                     .collect();
-                let tips = tree.tips(&base[index], &now[index], &launch, &inside).await?;
+                let tips = tree.tips(&base[index], &now[index], &launch, &inside, hands_out).await?;
                 links.extend(tips.iter().find(|tip| tip.label.is_empty()).map(|main| (here, main.commit.clone())));
                 let bundle = dir.join(format!("{index}.bundle"));
                 let written = tree.bundle(&tips, has.get(index).map_or(&[], |has| has), &bundle).await?;
@@ -158,6 +158,14 @@ impl Keeper {
             self.state(|state| state.record.seen = Some(exported.states.clone()));
         }
         self.leave(visit).await.and(exported)
+    }
+
+    pub(super) async fn pushed(&self, remote: String, branch: String, whole: Option<Vec<State>>) -> Result<()> {
+        self.journal.record(EventKind::Pushed { remote, branch });
+        match whole {
+            Some(states) => self.pulled(None, states).await,
+            None => self.journal.flush().await,
+        }
     }
 
     /// Notes that the host now has these states, whole.

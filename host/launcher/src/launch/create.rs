@@ -38,6 +38,8 @@ pub struct NewLaunch {
     pub backend: Option<BackendKind>,
     /// Limits, each in place of the profile's.
     pub limits: Limits,
+    /// The agent to make it ready for.
+    pub agent: crate::agents::AgentChoice,
     /// What set the launch off.
     pub started_by: StartedBy,
 }
@@ -96,6 +98,7 @@ impl Launcher {
         let mut recipe = self.recipe(&scope, plan, (new.image, new.limits), capture).await?;
         self.pin_runtimes(&mut recipe, source.as_ref(), new.reference.is_none()).await?;
         backends.preload(&placement, &recipe.image.layers, self.progress()).await?;
+        let (resident, _hold) = self.resident(&scope, new.agent).await?;
         let launch = Launch {
             id: id.clone(),
             status: Status::Starting,
@@ -115,6 +118,7 @@ impl Launcher {
             source,
             author,
             placement,
+            resident,
             checkout,
             recipe,
             setting_up,

@@ -105,6 +105,7 @@ impl Launcher {
         let store = self.store().await?;
         let mut used = store.image_layers().await?.iter().map(|layer| layer.parse()).collect::<Result<HashSet<_>>>()?;
         used.extend(self.evict_snapshots().await?);
+        used.extend(self.programs().await?.into_iter().map(|program| program.layer));
         used.extend(cached_layers(self, |record| is_older(record, KEEP))?);
         for launch in store.launches(LaunchFilter { statuses: KEPT.into(), ..LaunchFilter::default() }).await? {
             used.extend(store.launch_detail::<Record>(&launch.id).await?.iter().flat_map(Record::layers).cloned());

@@ -8,6 +8,7 @@ mod manage;
 mod merge;
 mod process;
 mod pull;
+mod push;
 
 use std::fmt;
 use std::sync::Arc;
@@ -23,6 +24,7 @@ pub use prestage_sandbox::Check;
 pub use prestage_wire::{Stream, WindowSize};
 pub use process::{Ended, Exec, Input, Output, Process, Role};
 pub use pull::{Pull, Pulled};
+pub use push::{Push, Pushed};
 
 pub use crate::repo::Repository;
 

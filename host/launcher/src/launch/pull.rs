@@ -48,7 +48,8 @@ impl Operation for Pull {
         let record =
             launcher.store().await?.launch_detail::<Record>(id).await?.ok_or_else(|| unknown_launch(id.as_str()))?;
         let scratch = tempfile::tempdir_in(launcher.scratch_dir()?).or_fail("home", "make a folder for the bundle")?;
-        let export = |has| launcher.ask::<Exported>(id, Request::Export { dir: scratch.path().into(), has });
+        let export =
+            |has| launcher.ask::<Exported>(id, Request::Export { dir: scratch.path().into(), has, hands_out: true });
         // The keeper knows why there is no repository to pull from.
         let Some(source) = record.source else { return export(Vec::new()).await.map(|_| Pulled::default()) };
 
@@ -133,7 +134,7 @@ async fn is_repository(git: &Git) -> bool {
 }
 
 /// Adds a bundle's objects, which must be well formed and whole, and no ref.
-async fn take_in(git: &Git, bundle: &Path, tips: &[Tip]) -> Result<()> {
+pub(super) async fn take_in(git: &Git, bundle: &Path, tips: &[Tip]) -> Result<()> {
     let bundle = bundle.display().to_string();
     let fetch = [
         "-c",

@@ -164,6 +164,7 @@ async fn check_removable(catalog: &Catalog, scope: &Scope, force: bool) -> Resul
         ("secrets", secrets.len()),
         ("automations", automations.len()),
         ("plugins", plugins.len()),
+        ("an agent's sign-in or history", catalog.agents_with_files(scope).await?.len()),
     ];
     let kept: Vec<_> = counts.iter().filter(|(_, count)| *count > 0).map(|(kind, _)| *kind).collect();
     if force || kept.is_empty() {

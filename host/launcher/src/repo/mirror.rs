@@ -132,19 +132,22 @@ impl Mirror {
             return Ok(text_of(&output.stdout));
         }
         let shown = remote_without_credentials(&self.url);
-        // Git leaves out a password, but repeats a token that is given as the user's name or in the query.
-        let login = self.url.split_once("://").and_then(|(_, rest)| Some(rest.split('/').next()?.rsplit_once('@')?.0));
-        let private = login
-            .into_iter()
-            .flat_map(|login| login.split(':'))
-            .chain(self.url.split_once('?').map(|(_, query)| query));
-        let private =
-            prestage_mask::Secrets::new(private.filter(|it| !shown.contains(*it)).map(|it| ("credential", it)));
-        let reason = private.mask_str(&text_of(&output.stderr));
+        let reason = without_login(&self.url, &text_of(&output.stderr));
         Err(Error::new(
             "repo.fetch",
             format!("could not fetch {shown}: {}", reason.trim().trim_start_matches("fatal: ")),
         )
         .hint(format!("Prestage uses this host's git credentials; check that `git ls-remote {shown}` works here")))
     }
+}
+
+/// What git said about `url`, with the credentials in that masked.
+pub fn without_login(url: &str, said: &str) -> String {
+    let shown = remote_without_credentials(url);
+    // Git leaves out a password, but repeats a token that is given as the user's name or in the query.
+    let login = url.split_once("://").and_then(|(_, rest)| Some(rest.split('/').next()?.rsplit_once('@')?.0));
+    let private =
+        login.into_iter().flat_map(|login| login.split(':')).chain(url.split_once('?').map(|(_, query)| query));
+    let private = prestage_mask::Secrets::new(private.filter(|it| !shown.contains(*it)).map(|it| ("credential", it)));
+    private.mask_str(said)
 }

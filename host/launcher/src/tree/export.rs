@@ -37,6 +37,7 @@ impl Tree<'_> {
         now: &State,
         launch: &Launch,
         links: &[(String, String)],
+        hands_out: bool,
     ) -> Result<Vec<Tip>> {
         let date = format!("@{} +0000", launch.created.as_second());
         let author = self.with(&own_authorship(&date));
@@ -54,11 +55,14 @@ impl Tree<'_> {
         let work = self.changed(&head, edits).await?;
 
         let message = format!("Uncommitted work of launch {}", launch.id);
-        let earlier = self.query(&["rev-parse", "--quiet", "--verify", HANDED_OUT]).await?.map(object).transpose()?;
+        let earlier = self.query(&["rev-parse", "--quiet", "--verify", HANDED_OUT]).await?;
+        let earlier = earlier.filter(|_| hands_out).map(object).transpose()?;
         let main = author.main_line(now.commit.as_deref(), earlier.as_deref(), &head, &work, &message).await?;
         let mut tips = Vec::new();
         if let Some(commit) = main.filter(|main| Some(main) != base.commit.as_ref()) {
-            self.text(&["update-ref", HANDED_OUT, &commit]).await?;
+            if hands_out {
+                self.text(&["update-ref", HANDED_OUT, &commit]).await?;
+            }
             tips.push(Tip { label: String::new(), commit });
         }
         for (name, target) in

@@ -12,7 +12,7 @@ use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 
 use crate::os::{Doing, if_present};
 
-fn open_regular(path: &Path, flags: OFlags) -> io::Result<File> {
+pub fn open_regular(path: &Path, flags: OFlags) -> io::Result<File> {
     let mode = Mode::from_raw_mode(if flags.contains(OFlags::CREATE) { 0o644 } else { 0 });
     let flags = flags | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     let file = File::from(rustix::fs::openat2(CWD, path, flags, mode, ResolveFlags::NO_MAGICLINKS)?);

@@ -8,6 +8,7 @@ mod command;
 mod console;
 pub mod docker;
 pub mod files;
+mod folder;
 mod ledger;
 mod prepare;
 pub mod processes;
@@ -159,6 +160,7 @@ impl Runner {
             Task::ReadFile { path, max_bytes } => files::read(&path, max_bytes).map(Answer::Bytes),
             Task::CopyFile { from, to } => files::copy(from.as_ref(), to.as_ref()).map(nothing),
             Task::Remove(paths) => paths.iter().try_for_each(|path| files::remove(path)).map(nothing),
+            Task::Folder(task) => folder::perform(task),
             Task::Sweep(wanted) => sweep::sweep(&self.changes, &wanted).map(Answer::Swept),
             Task::Seal(secrets) => seal::seal(&secrets).map(|confine| Answer::Sealed { confine }),
             Task::Connections => Ok(Answer::Bytes(files::connections())),

@@ -1,0 +1,175 @@
+//! Installs a preset's program in a sandbox of its own, and keeps its folder as a layer that fits on any image.
+
+use std::fs::File;
+use std::io::Seek;
+
+use jiff::Timestamp;
+use prestage_model::{Choice, Context, Error, FailurePolicy, LaunchId, Outcome, Result, Setup};
+use prestage_sandbox::{Hold, LayerId};
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+
+use super::Preset;
+use super::presets::ROOT;
+use crate::launch::{Exec, NewLaunch, Output, Remove, Role, Stream, Watcher};
+use crate::repo::mirror::take_turn;
+use crate::util::blocking;
+use crate::{Launcher, Operation};
+
+/// Where the script lays the layer out.
+const STAGE: &str = "/var/tmp/agent";
+
+/// A preset's program, as new launches get it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Program {
+    /// The preset.
+    pub preset: Preset,
+    /// The version that the program reported.
+    pub version: String,
+    /// When it was installed.
+    pub installed: Timestamp,
+    /// The layer that holds it.
+    pub layer: LayerId,
+}
+
+/// Installs a preset's program, in place of the one that new launches have had.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct UpdateAgent {
+    /// The preset.
+    pub preset: Preset,
+    /// A version or a tag of its npm package. By default, the latest.
+    pub version: Option<String>,
+}
+
+impl Operation for UpdateAgent {
+    type Output = Program;
+
+    async fn run(self, launcher: &Launcher) -> Result<Program> {
+        let version = self.version.as_deref().unwrap_or("latest");
+        // npm would take anything else for a URL, a folder or another package.
+        let fits = |c: char| c.is_ascii_alphanumeric() || ".-".contains(c);
+        if !version.starts_with(|c: char| c.is_ascii_alphanumeric()) || !version.chars().all(fits) {
+            return Err(Error::new("agent.version", format!("{version:?} is not a version"))
+                .hint("give one such as 1.2.3, or a tag such as latest"));
+        }
+        let _held = (launcher.hold_layers().await?, launcher.turn_to_install(self.preset).await?);
+        launcher.install_program(self.preset, version).await
+    }
+}
+
+impl Launcher {
+    pub(crate) async fn programs(&self) -> Result<Vec<Program>> {
+        self.store().await?.agent_programs().await
+    }
+
+    pub(super) async fn program(&self, preset: Preset) -> Result<Option<Program>> {
+        let layers = self.layers()?;
+        Ok(self.programs().await?.into_iter().find(|it| it.preset == preset && layers.contains(&it.layer)))
+    }
+
+    pub(super) async fn program_layer(&self, preset: Preset) -> Result<(LayerId, Hold)> {
+        let hold = self.hold_layers().await?;
+        if let Some(program) = self.program(preset).await? {
+            return Ok((program.layer, hold));
+        }
+        let _turn = self.turn_to_install(preset).await?;
+        let program = match self.program(preset).await? {
+            Some(program) => program,
+            None => self.install_program(preset, "latest").await?,
+        };
+        Ok((program.layer, hold))
+    }
+
+    async fn hold_layers(&self) -> Result<Hold> {
+        let layers = self.layers()?;
+        blocking(move || layers.hold()).await
+    }
+
+    async fn turn_to_install(&self, preset: Preset) -> Result<File> {
+        take_turn(self.home().dir(format!("agents/{}", preset.name()))?).await
+    }
+
+    /// Boxed, since this launches, and a launch may need a program.
+    fn install_program<'a>(
+        &'a self,
+        preset: Preset,
+        version: &'a str,
+    ) -> futures_util::future::BoxFuture<'a, Result<Program>> {
+        Box::pin(async move {
+            let (what, quiet) = (format!("Installing {}", preset.title()), self.with_watcher(Watcher::default()));
+            let image = std::env::var("PRESTAGE_AGENT_IMAGE").ok().filter(|name| !name.is_empty());
+            let image = self.image(image.as_deref(), self.progress()).await?.name;
+            self.progress().report(&what, 0, None);
+            let installed = async {
+                let choice = Choice::Script(script(preset, version));
+                let launch = quiet.run(NewLaunch { choice, image: Some(image), ..NewLaunch::default() }).await?;
+                launch.error.map_or(Ok(()), Err)?;
+                let program = quiet.keep_program(preset, &launch.id).await;
+                let removed = quiet.run(Remove { id: launch.id, force: true }).await;
+                program.and_then(|program| removed.map(|_| program))
+            };
+            let installed: Result<Program> = installed.await;
+            self.progress().report(what, 1, Some(1));
+            installed
+                .map_err(|error| Error { message: format!("could not install {}: {error}", preset.title()), ..error })
+        })
+    }
+
+    /// Only the program's own folder is kept: the rest of that sandbox would hide files of the images that it goes on.
+    async fn keep_program(&self, preset: Preset, id: &LaunchId) -> Result<Program> {
+        let mut version = Vec::new();
+        self.copy_output(id, &["cat", &format!("{STAGE}{ROOT}/version")], Role::Command, &mut version).await?;
+        let doing = "store the program";
+        let archive = tempfile::tempfile_in(self.home().dir("agents")?).or_fail("home", doing)?;
+        let mut archive = tokio::fs::File::from_std(archive);
+        let tar = ["tar", "--create", "--owner=root:0", "--group=root:0", "--mode=go-w", "--directory", STAGE, "opt"];
+        self.copy_output(id, &tar, Role::LastAgent, &mut archive).await?;
+
+        let layer = LayerId::of(format!("agent {id}"));
+        let (layers, new, mut archive) = (self.layers()?, layer.clone(), archive.into_std().await);
+        blocking(move || archive.rewind().or_fail("home", doing).and_then(|()| layers.unpack(&new, archive))).await?;
+        let version = String::from_utf8_lossy(&version).trim().into();
+        let program = Program { preset, version, installed: Timestamp::now(), layer };
+        self.store().await?.put_agent_program(preset.name(), &program).await.map(|()| program)
+    }
+
+    async fn copy_output(
+        &self,
+        id: &LaunchId,
+        argv: &[&str],
+        role: Role,
+        to: &mut (impl AsyncWrite + Unpin),
+    ) -> Result<()> {
+        let exec = Exec { argv: argv.iter().map(ToString::to_string).collect(), role, ..Exec::default() };
+        let (mut process, mut errors) = (self.start_process(id, exec, false).await?, Vec::new());
+        loop {
+            match process.next().await? {
+                Output::Bytes(Stream::Stdout, bytes) => to.write_all(&bytes).await.or_fail("home", "write")?,
+                Output::Bytes(Stream::Stderr, bytes) => errors = bytes,
+                Output::Ended(ended) if ended.outcome == (Outcome::Exited { code: 0 }) => {
+                    return to.flush().await.or_fail("home", "write");
+                }
+                Output::Ended(_) => {
+                    let reason = String::from_utf8_lossy(&errors);
+                    return Err(Error::new("agent.install", format!("{} failed: {}", argv[0], reason.trim())));
+                }
+            }
+        }
+    }
+}
+
+fn script(preset: Preset, version: &str) -> Setup {
+    let (package, program) = (preset.facts().package, preset.name());
+    let mut script = format!("package={package}@{version} program={program} root={ROOT}\n");
+    let registry = std::env::var("npm_config_registry").or_else(|_| std::env::var("NPM_CONFIG_REGISTRY"));
+    if let Some(registry) = registry.as_deref().ok().and_then(|url| shlex::try_quote(url).ok()) {
+        script += &format!("export npm_config_registry={registry}\n");
+    }
+    Setup {
+        script: script + include_str!("install.sh"),
+        secrets: Vec::new(),
+        timeout: Setup::MAX_TIMEOUT,
+        on_failure: FailurePolicy::Fail,
+        ..Setup::default()
+    }
+}

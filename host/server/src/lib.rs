@@ -1,0 +1,3 @@
+//! Offers a [`prestage::Launcher`] to other programs. Each server is a thin client of the library.
+
+pub mod mcp;

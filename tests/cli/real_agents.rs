@@ -1,0 +1,102 @@
+//! The makers' own packages. Once installed, they run in a network in which there is only a mock of their models.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::thread;
+
+use serde_json::{Value, json};
+
+use crate::images::standard;
+use crate::support::{Namespace, Run};
+
+const MODEL: &str = "192.0.2.2:8080";
+
+const SETUP: &str = r#"cat >>$PS_ENV <<END
+ANTHROPIC_BASE_URL=http://192.0.2.2:8080
+CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1
+GOOGLE_GEMINI_BASE_URL=http://192.0.2.2:8080
+GEMINI_CLI_TRUST_WORKSPACE=true
+END
+sudo mkdir /etc/codex /etc/gemini-cli
+sudo tee /etc/codex/config.toml >/dev/null <<END
+model_provider = "mock"
+analytics.enabled = false
+features = { plugins = false, apps = false }
+model_providers.mock = { name = "mock", base_url = "http://192.0.2.2:8080/v1", requires_openai_auth = true }
+END
+sudo tee /etc/gemini-cli/settings.json >/dev/null <<END
+{"privacy": {"usageStatisticsEnabled": false}, "security": {"auth": {"selectedType": "gemini-api-key"}}}
+END
+"#;
+
+/// Answers in the streaming format that the path calls for, with what it found in the request.
+fn answer(stream: TcpStream) -> std::io::Result<()> {
+    let mut reader = BufReader::new(&stream);
+    let head: Vec<_> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let length = head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
+    let mut body = String::new();
+    reader.take(length.unwrap_or(0)).read_to_string(&mut body)?;
+    let head = head.join("\n");
+    let text = format!("key={} recalled={}", head.contains("tangerine-90417x"), body.contains("kumquat"));
+    let events: Value = if head.contains("/messages") {
+        let usage = json!({"input_tokens": 1, "output_tokens": 1});
+        json!([
+            {"type": "message_start", "message": {"id": "m", "role": "assistant", "model": "m", "content": [], "usage": usage}},
+            {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
+            {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": text}},
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage},
+            {"type": "message_stop"},
+        ])
+    } else if head.contains("/responses") {
+        let item = json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]});
+        json!([{"type": "response.output_item.done", "item": item}, {"type": "response.completed", "response": {"id": "r"}}])
+    } else {
+        json!([{"candidates": [{"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": "STOP"}]}])
+    };
+    let name = |event: &Value| event["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default();
+    let body: String = events.as_array().unwrap().iter().map(|it| format!("{}data: {it}\n\n", name(it))).collect();
+    write!(&stream, "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n{body}")
+}
+
+/// In an image that has no Node, the key reaches the model, and a second launch goes on with the first's conversation.
+fn converses(preset: &str, first: &str, second: &str) {
+    let (host, internet) = Namespace::host_and_world();
+    let mut world = standard::world();
+    world.set("PRESTAGE_IMAGE", "base");
+    world.command(&["agent", "update", preset]).start().slow().finish().ok();
+
+    let listener = internet.listen(MODEL);
+    thread::spawn(move || listener.incoming().flatten().for_each(|stream| drop(thread::spawn(|| answer(stream)))));
+    world.move_to(&host);
+    ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"].iter().for_each(|name| world.unset(name));
+
+    let (repo, setup) = (world.repo("shop", &[]), world.script(SETUP));
+    let in_repo = |line: &str| {
+        let mut command = world.command(&[]);
+        command.args(shlex::split(line).unwrap()).current_dir(repo.path());
+        command
+    };
+    in_repo(&format!("agent set {preset}")).finish().ok();
+    let key = in_repo("agent show --json").finish().ok().json()["key"].as_str().unwrap().to_owned();
+    in_repo(&format!("env set {key} --sensitive")).finish_with("tangerine-90417x").ok();
+    for arguments in [first, second] {
+        let run = format!("run --script {setup} -- {preset} {arguments}");
+        in_repo(&run).start().slow().finish().ok().says("key=true recalled=true").never_says("could not keep");
+    }
+}
+
+#[test]
+fn claude_code_takes_its_key_and_continues_in_the_next_launch() {
+    converses("claude", "-p kumquat", "--continue -p again");
+}
+
+#[test]
+fn codex_takes_its_key_and_continues_in_the_next_launch() {
+    converses("codex", "exec kumquat", "exec resume --last again");
+}
+
+#[test]
+fn gemini_cli_takes_its_key_and_continues_in_the_next_launch() {
+    converses("gemini", "-m gemini-2.5-flash -p kumquat", "-m gemini-2.5-flash --resume latest -p again");
+}
