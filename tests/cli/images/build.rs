@@ -1,7 +1,7 @@
 use super::layer::Layer;
 use super::server::Registry;
 use super::{inside, names};
-use crate::support::{Run, Terminal, World};
+use crate::support::{Run, Terminal, World, eventually};
 
 #[test]
 fn the_first_need_pulls_the_base_with_a_bar_on_a_terminal() {
@@ -46,6 +46,6 @@ fn a_script_builds_on_a_pulled_base_and_its_hand_over_stays() {
     world.run(&["gc"]).ok();
     inside(&world, "team", "cat /note; echo $KEPT $CHANGED $PATH").ok().says("built\n1 2 ").says(":/opt/team:");
     assert_eq!(names(&world), ["team"]);
-    assert!(world.sandbox_dirs().is_empty());
+    eventually("the sandboxes to go", || world.sandbox_dirs().is_empty());
     world.run(&["image", "recipe"]).ok().says("::step::Install Node");
 }
