@@ -78,6 +78,8 @@ fn a_miss_says_what_changed() {
     assert_eq!(miss(), "the repository's content changed");
     world.run(&["plugin", "add", "bundled:strict-leaks", "--scope", "acme"]).ok();
     assert_eq!(miss(), "the plugins changed");
+    world.run(&["env", "set", "MODE=test", "--scope", "acme/web/shop"]).ok();
+    assert_eq!(miss(), "variable MODE changed");
     assert_eq!(miss(), "no snapshot_missed");
 }
 
@@ -134,6 +136,10 @@ fn no_snapshot_is_made_of_a_failure_a_lone_service_or_a_secret() {
     let world = World::new();
     let repo = shop(&world);
     set_secret(&world, SECRET);
+    world
+        .command(&["env", "set", "API_KEY", "--sensitive", "--scope", "acme/web/shop"])
+        .finish_with("lime-4471-fig")
+        .ok();
     add_profile(&world, "exit 3", &["--secret", "TOKEN"]);
     let with = |script| {
         world.run(&["profile", "edit", "app", "--scope", "acme", "--script", &world.script(script)]).ok();
@@ -143,8 +149,33 @@ fn no_snapshot_is_made_of_a_failure_a_lone_service_or_a_secret() {
     let sandbox = with("sleep 600 &");
     assert!(reason(&sandbox, "snapshot_skipped").contains("left services running (sleep)"));
     sandbox.sh("pgrep sleep").ok();
+    let sandbox = with("echo $API_KEY > ~/.env");
+    assert!(reason(&sandbox, "snapshot_skipped").contains("/home/sandbox/.env holds the sensitive variable API_KEY"));
+    sandbox.sh("test -s ~/.env").ok();
     with("echo $TOKEN > ~/.npmrc").launched.exits(125).says(".npmrc");
     assert_eq!(snapshots(&world).len(), 0);
+}
+
+#[test]
+fn a_sensitive_variable_reaches_a_warm_launch_and_is_in_no_stored_file() {
+    let world = World::new();
+    let repo = shop(&world);
+    world
+        .command(&["env", "set", "API_KEY", "--sensitive", "--scope", "acme/web/shop"])
+        .finish_with("lime-4471-fig")
+        .ok();
+    add_profile(&world, "echo COPY=$API_KEY >> $PS_ENV", &[]);
+    for warm in [false, true] {
+        let sandbox = world.launch(&[repo.path()]);
+        assert_eq!(is_warm(&sandbox), warm);
+        sandbox.sh(r#"test "$API_KEY $COPY" = "lime-4471-fig lime-4471-fig""#).ok();
+    }
+    world
+        .program("grep")
+        .args(["-rs", "--exclude-dir=usr", "lime-4471-fig"])
+        .arg(world.home())
+        .finish()
+        .never_says("/");
 }
 
 #[test]

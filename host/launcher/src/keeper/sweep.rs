@@ -11,6 +11,7 @@ use prestage_wire::{Answer, FileHit, NamedValue, Sweep, Task};
 use super::Keeper;
 use super::console::Reader;
 use super::live::Live;
+use super::variables::KEPT_AS as SENSITIVE;
 use crate::runner::lost;
 use crate::util::millis_since;
 
@@ -31,15 +32,21 @@ impl Keeper {
         live: &Live,
         setup: &Setup,
         secrets: &[NamedValue],
-        _for_snapshot: bool,
+        for_snapshot: bool,
     ) -> Result<bool> {
         let needles = live.console.with(|reader| reader.inspector.file_needles()).await?;
+        let mut secrets = secrets.to_vec();
+        if for_snapshot {
+            let values = self.values_to_mask().await?;
+            let sensitive = values.iter().filter(|(name, _)| name.starts_with(SENSITIVE));
+            secrets.extend(sensitive.map(|(name, value)| NamedValue::new(name, value.expose())));
+        }
         if secrets.is_empty() && needles.is_empty() {
             return Ok(true);
         }
         let (began, runner) = (Instant::now(), live.runner().await?);
-        let swept = runner.ask(Task::Sweep(Sweep { secrets: secrets.to_vec(), needles })).await;
-        let swept = match swept {
+        let swept = runner.ask(Task::Sweep(Sweep { secrets, needles })).await;
+        let mut swept = match swept {
             Ok(Answer::Swept(swept)) => swept,
             Ok(_) => return Err(lost()),
             Err(error) => {
@@ -47,6 +54,16 @@ impl Keeper {
                 return Err(Error::new("leak.sweep", format!("could not search setup's files for secrets: {reason}")));
             }
         };
+        // The agent may see a sensitive variable; only a snapshot may not keep one.
+        let mut with_variable = None;
+        for hit in &mut swept.hits {
+            for name in hit.secrets.extract_if(.., |name| name.starts_with(SENSITIVE)) {
+                with_variable.get_or_insert_with(|| {
+                    format!("{} holds the sensitive {name}", String::from_utf8_lossy(&hit.path))
+                });
+            }
+        }
+        swept.hits.retain(|hit| !hit.secrets.is_empty() || !hit.excerpt.is_empty());
         let allowed = allowed_paths(&setup.allow_paths, &self.work_dir())?;
         let judge_all =
             move |reader: &mut Reader| swept.hits.into_iter().filter_map(|hit| judge(reader, hit, &allowed)).collect();
@@ -56,7 +73,14 @@ impl Keeper {
         runner.remove(temporary.iter().map(|leak| leak.path.clone())).await.map_err(|_| refusal(&temporary))?;
         let deleted = temporary.into_iter().take(100).map(|leak| leak.shown).collect();
         self.journal.record(EventKind::Swept { files: swept.files, deleted, duration_ms: millis_since(began) });
-        if lasting.is_empty() { Ok(true) } else { Err(refusal(&lasting)) }
+        if !lasting.is_empty() {
+            return Err(refusal(&lasting));
+        }
+        let Some(reason) = with_variable else { return Ok(true) };
+        let reason = live.console.with(move |reader| reader.secrets.mask_str(&reason)).await?;
+        self.journal
+            .record(EventKind::SnapshotSkipped { reason: format!("{reason}; write that file in a --start script") });
+        Ok(false)
     }
 }
 

@@ -20,7 +20,7 @@ use crate::variables::Resolved;
 pub const VERSION_VARIABLE: &str = "PRESTAGE_ENV_VERSION";
 
 /// Starts the name under which a sensitive value is kept with the launch, so that it stays masked once it is replaced.
-const KEPT_AS: &str = "variable ";
+pub const KEPT_AS: &str = "variable ";
 
 type Pairs = Vec<(String, String)>;
 

@@ -109,6 +109,9 @@ impl Keeper {
         key.set("the backend", format!("{} {}", self.placement().kind().as_str(), std::env::consts::ARCH));
         key.set("the plugins", recipe.plugins.digest());
         key.parts.extend(supplied.versions.clone());
+        for variable in self.launcher.variables(&self.launch().scope).await? {
+            key.set(format!("variable {}", variable.name), format!("{} {}", variable.version, variable.sensitive));
+        }
         let layout: Vec<_> = parts
             .iter()
             .map(|part| (&part.clean.path, &part.clean.object_format, part.clean.commit.is_some()))

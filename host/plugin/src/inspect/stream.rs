@@ -118,7 +118,7 @@ impl Stream {
     }
 
     pub(super) fn finish(&mut self, mut failure: Option<Failure>, sink: &mut dyn FnMut(Seen)) {
-        if let (Some(tail), Some(failure)) = (self.tail.take(), &mut failure) {
+        if let (Some(tail), Some(failure)) = (self.tail.as_mut().map(std::mem::take), &mut failure) {
             failure.tail = tail.into_lines();
         }
         self.parsers.iter_mut().for_each(|parser| parser.finish(failure.as_ref(), sink));
