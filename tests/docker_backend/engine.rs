@@ -199,3 +199,16 @@ fn with_consent_docker_runs_inside_and_an_image_built_here_keeps_its_data_and_de
         assert_eq!(world.command(&run).start().slow().finish().ok().stdout, "hello\n");
     }
 }
+
+#[test]
+fn a_kernel_without_user_namespaces_is_refused_until_the_operator_consents() {
+    let mut world = World::new();
+    world.unset("PRESTAGE_BACKEND");
+    // The setting is the whole machine's, so only what Prestage reads of it is changed.
+    let pretend = r#"mount --bind "$0" /proc/sys/user/max_user_namespaces && exec "$@""#;
+    world.wrap(&["unshare", "--mount", "bash", "-c", pretend, &world.file("zero", "0\n")]);
+    let run = ["run", "--no-repo", "--", "sudo", "id", "-u"];
+    world.run(&run).exits(125).says("root outside").says("sysctl").says("PRESTAGE_DOCKER_REAL_ROOT=1");
+    world.set("PRESTAGE_DOCKER_REAL_ROOT", "1");
+    assert_eq!(world.run(&run).ok().says("using Docker").stdout, "0\n");
+}

@@ -73,15 +73,11 @@ fn keep_privileges_to_ourselves() -> io::Result<()> {
     Ok(rustix::thread::set_capabilities(None, sets)?)
 }
 
-/// Engines leave empty files where they would mount their own, which hide the image's, here or in a captured layer.
-/// A sandbox that has broken these files must still start.
+/// Docker hides the image's copies behind empty files. A sandbox that has broken them must still start.
 fn replace_placeholders() {
-    let hostname = format!("{HOSTNAME}\n");
-    let contents = [("hostname", Some(&hostname[..])), ("hosts", Some(HOSTS)), ("passwd", None), ("group", None)];
-    for (name, content) in contents {
-        let path = Path::new("/etc").join(name);
-        if path.symlink_metadata().is_ok_and(|file| file.is_file() && file.size() == 0) {
-            let _ = fs::remove_file(&path).and_then(|()| content.map_or(Ok(()), |content| fs::write(&path, content)));
+    for (path, content) in [("/etc/hostname", format!("{HOSTNAME}\n")), ("/etc/hosts", HOSTS.into())] {
+        if fs::symlink_metadata(path).is_ok_and(|file| file.is_file() && file.size() == 0) {
+            let _ = fs::remove_file(path).and_then(|()| fs::write(path, content));
         }
     }
 }

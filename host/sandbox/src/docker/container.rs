@@ -66,7 +66,7 @@ impl Container<'_> {
         Ok(ContainerCreateBody {
             image: Some(self.image.into()),
             entrypoint: words(&[Contained::PROGRAM]),
-            user: Some("0:0".into()),
+            // No user is named, since Podman would write an /etc/passwd for one into a checkout's layer.
             hostname: Some(HOSTNAME.into()),
             network_disabled: Some(true),
             stop_signal: Some("SIGKILL".into()),

@@ -19,6 +19,9 @@ const OLDEST_API: (usize, usize) = (1, 41);
 const GREETING_PATIENCE: Duration = Duration::from_secs(20);
 const PATIENCE: Duration = Duration::from_secs(30 * 60);
 
+/// gVisor and Kata, by the names that their runtimes usually have.
+const OWN_KERNELS: [&str; 3] = ["runsc", "gvisor", "kata"];
+
 const RUNTIME: &str = "PRESTAGE_DOCKER_RUNTIME";
 const PRIVILEGED: &str = "PRESTAGE_DOCKER_PRIVILEGED";
 const REAL_ROOT: &str = "PRESTAGE_DOCKER_REAL_ROOT";
@@ -72,7 +75,12 @@ pub async fn find() -> Result<(Engine, String)> {
         return Err(Error::new("docker.runtime", format!("the engine at {host} has no runtime {unknown:?}"))
             .hint(format!("set {RUNTIME} to one of {}, or unset it", runtimes.join(", "))));
     }
-    let is_sysbox = runtime.as_ref().or(info.default_runtime.as_ref()).is_some_and(|name| name.contains("sysbox"));
+    let used = runtime.clone().or(info.default_runtime).unwrap_or_default();
+    if OWN_KERNELS.iter().any(|name| used.contains(name)) {
+        let message = format!("the runtime {used} has a kernel of its own, which cannot hand us a sandbox's link");
+        return Err(Error::new("docker.runtime", message).hint(format!("set {RUNTIME} to runc, crun or sysbox-runc")));
+    }
+    let is_sysbox = used.contains("sysbox");
     let remaps = |option: &String| ["name=rootless", "name=userns"].contains(&option.as_str());
     let root = if real_root {
         Root::Real
