@@ -36,6 +36,7 @@ fn the_image_variables_commands_and_ports_carry_over() {
         sandbox.sh(r#"printf '%s|' "$FROM_IMAGE" "$PLAIN" "$HERE" "${PATH##*:}" "$PRESTAGE_PORTS"; cat ~/order"#);
     let order = "create 3\nupdate $NOT; expanded\npost\nstart else3\n";
     assert_eq!(shown.ok().stdout, format!("yes|a 'b' $(c) ${{D}}\nline|/workspace/shop/x|/opt/t|3000 5432|{order}"));
+    world.command(&["port", &sandbox.id]).start().wait_for("leads to port 5432");
     eventually("the attach command", || sandbox.sh("[ -e ~/attached ]").code == 0);
 }
 
@@ -54,6 +55,7 @@ fn what_would_reach_the_host_is_named_and_left_out() {
     named.split(' ').for_each(|name| _ = added.clone().says(name));
     let sandbox = world.launch(&[repo.path()]);
     sandbox.sh("[ ! -e /host -a ! -e ran ] && env").ok().says("MODE=none").never_says("TOKEN=");
+    sandbox.run("port", &[]).exits(125).says("name the port");
     assert!(!std::path::Path::new(repo.path()).join("ran").exists());
 }
 

@@ -8,6 +8,8 @@ mod engine;
 
 #[path = "../cli/agent.rs"]
 mod agent;
+#[path = "../cli/calls/mod.rs"]
+mod calls;
 #[path = "../cli/crashes.rs"]
 mod crashes;
 #[path = "../cli/handover.rs"]

@@ -1,5 +1,6 @@
 use prestage::Launcher;
 use prestage::calls::{CopyIn, CopyOut};
+use prestage::devcontainer::ForwardedPorts;
 
 use crate::launch_flags::{IdArg, resolve_id};
 use crate::output;
@@ -51,7 +52,9 @@ pub struct Port {
     #[command(flatten)]
     id: IdArg,
     /// The service's port, after the one to listen on here [default: the same if it is free, or else any]
-    #[arg(required = true, value_name = "[LOCAL:]PORT", value_parser = ports)]
+    ///
+    /// With none, those that setup handed over in PRESTAGE_PORTS.
+    #[arg(value_name = "[LOCAL:]PORT", value_parser = ports)]
     ports: Vec<(Option<u16>, u16)>,
     /// Print where each listens as JSON
     #[arg(long)]
@@ -66,7 +69,11 @@ fn ports(text: &str) -> Result<(Option<u16>, u16), std::num::ParseIntError> {
 impl Port {
     pub async fn run(self, launcher: &Launcher) -> anyhow::Result<()> {
         let (id, mut forwards) = (self.id.resolve(launcher).await?, tokio::task::JoinSet::new());
-        for (local, port) in self.ports {
+        let mut ports = self.ports;
+        if ports.is_empty() {
+            ports.extend(launcher.run(ForwardedPorts { id: id.clone() }).await?.into_iter().map(|port| (None, port)));
+        }
+        for (local, port) in ports {
             let forward = launcher.forward(&id, port, local).await?;
             let address = forward.address()?;
             match self.json {

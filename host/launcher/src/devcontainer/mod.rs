@@ -5,15 +5,19 @@ mod scripts;
 
 use std::path::{Path, PathBuf};
 
-use prestage_model::{Context, Error, Result};
+use prestage_model::{Context, Error, LaunchId, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::images::Dockerfile;
+use crate::launch::{Exec, Output};
 use crate::profiles::{ProfileChanges, read_text, unix_text};
 use crate::{Launcher, Operation};
 use config::Config;
 
 const CODE: &str = "devcontainer";
+/// Holds the forwarded ports, with a space between them.
+const PORTS: &str = "PRESTAGE_PORTS";
+const MAX_PORTS: usize = 64;
 const MAX_BYTES: usize = 1 << 20;
 const USUAL_PLACES: [&str; 2] = [".devcontainer/devcontainer.json", ".devcontainer.json"];
 
@@ -65,6 +69,33 @@ impl Operation for ImportDevcontainer {
             settings: ProfileChanges { script: Some(script), start, image, ..Default::default() },
             left_out,
         })
+    }
+}
+
+/// The ports that a launch's setup handed over in `PRESTAGE_PORTS`, as an imported `forwardPorts` does.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ForwardedPorts {
+    /// The launch.
+    pub id: LaunchId,
+}
+
+impl Operation for ForwardedPorts {
+    type Output = Vec<u16>;
+
+    async fn run(self, launcher: &Launcher) -> Result<Vec<u16>> {
+        let argv = vec!["bash".into(), "-c".into(), format!("echo \"${PORTS}\"")];
+        let (mut process, mut printed) = (launcher.exec(&self.id, Exec { argv, ..Exec::default() }).await?, Vec::new());
+        while let Output::Bytes(_, bytes) = process.next().await? {
+            printed.extend(bytes.iter().take(MAX_BYTES - printed.len()));
+        }
+        let printed = String::from_utf8_lossy(&printed);
+        let ports: Vec<u16> = printed.split_whitespace().filter_map(|port| port.parse().ok()).collect();
+        if (1..=MAX_PORTS).contains(&ports.len()) {
+            return Ok(ports);
+        }
+        let count = if ports.is_empty() { "no".into() } else { format!("more than {MAX_PORTS}") };
+        Err(Error::new("port.unnamed", format!("the setup of launch {} listed {count} ports in {PORTS}", self.id))
+            .hint(format!("name the port: `prestage port {} 3000`", self.id)))
     }
 }
 

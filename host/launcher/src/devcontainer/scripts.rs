@@ -6,10 +6,8 @@ use std::path::Path;
 use prestage_model::handover::is_variable_name;
 use serde_json::Value;
 
+use super::PORTS;
 use super::config::{Build, Command, Config};
-
-/// Holds the forwarded ports, with a space between them.
-const PORTS: &str = "PRESTAGE_PORTS";
 
 /// Takes names and values in turn, so that all values are worked out before any is set.
 const HAND_OVER: &str = r#"hand_over() {

@@ -48,8 +48,10 @@ pub fn end_all(grace: Duration) -> io::Result<()> {
         return Ok(());
     }
     if !grace.is_zero() && all.iter().any(is_helper) {
-        let own = std::process::id() as i32;
-        processes::end(grace, |process| [1, own].contains(&process.parent) && !is_helper(process))?;
+        let dockers = below(&all, is_helper);
+        let others = all.iter().filter(|process| !is_helper(process) && !dockers.contains(&process.pid));
+        let others: HashSet<_> = others.map(|process| process.pid).collect();
+        processes::end(grace, |process| others.contains(&process.pid))?;
         stop(grace)?;
         return processes::end(Duration::ZERO, |_| true);
     }
