@@ -24,6 +24,7 @@ mod scan;
 mod script;
 mod secrecy;
 mod secrets;
+mod setup;
 mod snapshots;
 mod unprivileged;
 mod usage;

@@ -56,6 +56,10 @@ impl View {
             Update::Partial(bytes) if self.on_terminal => self.remember(bytes, true),
             Update::Lines(bytes) => output::say(readable_lines(bytes).join("\n")),
             Update::Partial(_) => {}
+            Update::Note(text) => {
+                self.print(style(output::plain(text)).cyan().for_stderr());
+                self.begin("Working");
+            }
         }
     }
 

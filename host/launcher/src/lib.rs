@@ -21,6 +21,7 @@ mod repo;
 mod runner;
 pub mod scan;
 pub mod secrets;
+pub mod setup;
 pub mod snapshots;
 mod tree;
 mod util;

@@ -96,7 +96,9 @@ pub struct Project {
     pub pins: Vec<Pin>,
     /// What the fields above rest on.
     pub evidence: Vec<Evidence>,
-    /// `detector` names the last plugin that had a say. `path` is a folder of its own for the PATH.
+    /// `detector` names the last plugin that had a say. `path` is a folder of its own for the PATH. `watch` lists
+    /// further files that the install reads, and `loose_install` is an install that forgives its lockfile.
+    /// `start_builds` says that starting needs no build, and `incremental` that a build reuses an earlier one's work.
     pub details: Details,
 }
 
@@ -114,7 +116,7 @@ pub struct Service {
     /// Where it is defined.
     #[serde(flatten)]
     pub place: Place,
-    /// `detector` names the plugin. `start` is bash text that brings it up.
+    /// `detector` names the plugin. `start` is bash text that brings it up, and `pull` fetches its image.
     pub details: Details,
 }
 
@@ -165,7 +167,7 @@ pub struct Host {
     /// What names it.
     #[serde(flatten)]
     pub place: Place,
-    /// `detector` names the plugin.
+    /// `detector` names the plugin. Where no file names a token, `login` is bash text after which `token` serves.
     pub details: Details,
 }
 

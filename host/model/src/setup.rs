@@ -34,6 +34,15 @@ pub struct Setup {
     /// Globs of the repository's files that a snapshot depends on. With none, it depends on all of them.
     #[serde(default)]
     pub watch: Vec<String>,
+    /// The variables of the secrets that the start script does not get.
+    #[serde(default)]
+    pub setup_only: Vec<String>,
+    /// A profile, as `SCOPE/NAME`, whose scripts run ahead of these.
+    #[serde(default)]
+    pub first: Option<String>,
+    /// Whether the start script knows nothing of the services that setup leaves, which then rule a snapshot out.
+    #[serde(default)]
+    pub start_is_partial: bool,
 }
 
 impl Default for Setup {
@@ -47,6 +56,9 @@ impl Default for Setup {
             start: None,
             snapshot: false,
             watch: Vec::new(),
+            setup_only: Vec::new(),
+            first: None,
+            start_is_partial: false,
         }
     }
 }

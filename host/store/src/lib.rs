@@ -13,6 +13,7 @@ mod key;
 mod launches;
 mod leases;
 mod schema;
+mod setups;
 mod snapshots;
 mod sql;
 mod sqlite;

@@ -55,6 +55,7 @@ const VERSIONS: &[&[&str]] = &[&[
     "CREATE TABLE agent_files (
         scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, preset TEXT NOT NULL, path TEXT NOT NULL,
         record TEXT NOT NULL, content BYTEA NOT NULL, PRIMARY KEY (scope, preset, path))",
+    "CREATE TABLE setups (id TEXT PRIMARY KEY, project TEXT NOT NULL, created BIGINT NOT NULL, record BYTEA NOT NULL)",
     "CREATE TABLE components (digest TEXT PRIMARY KEY, content BYTEA NOT NULL)",
     "CREATE TABLE plugins (
         scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, name TEXT NOT NULL,

@@ -13,6 +13,8 @@ pub enum Problem {
     /// The file, and the command that writes it.
     StaleLockfile(&'static str, &'static str),
     NoLockfile(&'static str, &'static str),
+    PeerConflict,
+    NodeHeaders,
     MissingHeader,
     MissingLibrary,
     MissingCommand,
@@ -63,6 +65,22 @@ const PACKAGES: &[(&str, &[&str])] = &[
     ("zlib1g-dev", &["zlib.h", "z"]),
 ];
 
+/// Keys with which an app signs its own data, so that any value will do.
+const OWN_SECRETS: [&str; 8] = [
+    "SECRET_KEY",
+    "SECRET_KEY_BASE",
+    "DJANGO_SECRET_KEY",
+    "SESSION_SECRET",
+    "COOKIE_SECRET",
+    "JWT_SECRET",
+    "AUTH_SECRET",
+    "NEXTAUTH_SECRET",
+];
+const RANDOM: &str = "od -An -N32 -tx1 /dev/urandom | tr -d ' \\n'";
+
+/// Node comes with its headers.
+const OWN_HEADERS: &str = r#"export npm_config_nodedir="$(node -p 'path.resolve(process.execPath, "../..")')""#;
+
 const STORE_IT: &str = "store it with `prestage secret set NAME` and give it to the script with `--secret NAME`";
 
 impl Problem {
@@ -81,6 +99,10 @@ impl Problem {
         if !matches!(self, Self::Refused | Self::Unset) {
             variables.clear();
         }
+        let own_secret = OWN_SECRETS.iter().find(|name| self == Self::Unset && variables == [**name]);
+        let remedy = remedy.or(own_secret.map(|name| format!("echo \"{name}=$({RANDOM})\" >>\"$PS_ENV\"")));
+        let remedy = remedy.or((self == Self::NodeHeaders).then(|| OWN_HEADERS.into()));
+        let remedy = remedy.or(newer_python(found).filter(|_| self == Self::WrongRuntime("python")));
         let (problem, cause, fix) = self.words(&subject, &variables.join(" and "));
         let fix = remedy.as_ref().map_or(fix, |remedy| format!("run `{remedy}` earlier in the script"));
         Diagnosis {
@@ -152,6 +174,12 @@ impl Problem {
                 format!("this install needs {subject}, and the repository has none"),
                 &format!("run `{command}` in your checkout, and commit {subject}"),
             ),
+            Self::PeerConflict => (
+                "peer-conflict",
+                "the packages disagree on a peer dependency".into(),
+                "bring their versions in line, or install with `--legacy-peer-deps`",
+            ),
+            Self::NodeHeaders => ("missing-header", "node-gyp could not download Node's headers".into(), ""),
             Self::MissingHeader => (
                 "missing-header",
                 format!("a native build needs the header {subject}"),
@@ -217,6 +245,15 @@ impl Problem {
         };
         (problem, cause, fix.into())
     }
+}
+
+/// Installs the oldest Python that a range such as `>=3.12` admits, with the standard image's own tool.
+fn newer_python(range: &str) -> Option<String> {
+    let minor: u8 = range.split_once(">=3.")?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()?;
+    Some(format!(
+        "prestage-runtime install python 3.{minor}; \
+        PATH=$(echo /opt/runtimes/python/3.{minor}.*/bin | cut -d' ' -f1 | tee -a \"$PS_PATH\"):$PATH"
+    ))
 }
 
 /// The host of a URL, without its login; other text as it is.

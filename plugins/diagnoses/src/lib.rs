@@ -8,10 +8,11 @@ use prestage_plugin_sdk::export;
 use prestage_plugin_sdk::parser::{Diagnosis, Event, Failure, Parser};
 
 use crate::advice::Problem;
-use crate::signs::{CONCLUSIVE, SUGGESTIVE, UNSET_VARIABLES};
+use crate::signs::{APP_COMPLAINTS, CONCLUSIVE, SUGGESTIVE, UNSET_VARIABLES};
 
 /// An error from further back is more likely one that the script lived with.
 const RECENT_LINES: usize = 300;
+const LINES_OF_A_CRASH: usize = 40;
 const LONGEST_LINE: usize = 2000;
 const COMMAND_NOT_FOUND: i32 = 127;
 const KILLED: i32 = 128 + 9;
@@ -38,8 +39,15 @@ fn diagnose(tail: &str, code: i32) -> Option<Diagnosis> {
             signs.iter().filter_map(found).find(|(problem, _)| fits(problem))
         })
     };
-    let (problem, subject) =
-        newest(CONCLUSIVE).or_else(|| newest(SUGGESTIVE)).or((code == KILLED).then_some((Problem::Killed, "")))?;
+    let known = newest(CONCLUSIVE).or_else(|| newest(SUGGESTIVE)).or((code == KILLED).then_some((Problem::Killed, "")));
+    let Some((problem, subject)) = known else {
+        let names = last_first.iter().take(LINES_OF_A_CRASH).map(|line| missed_by_app(line)).find(|it| !it.is_empty());
+        return names.map(|names| Problem::Unset.explain("", names));
+    };
+
+    if let Some(floor) = python_floor(tail, subject).filter(|_| problem == Problem::PackageNotFound) {
+        return Some(Problem::WrongRuntime("python").explain(floor, Vec::new()));
+    }
 
     let mut variables: Vec<String> = Vec::new();
     for name in last_first.iter().flat_map(|line| UNSET_VARIABLES.iter().filter_map(|sign| pattern::find(sign, line))) {
@@ -50,6 +58,31 @@ fn diagnose(tail: &str, code: i32) -> Option<Diagnosis> {
     // A private registry answers "not found" to a stranger.
     let refused = problem == Problem::PackageNotFound && !variables.is_empty();
     Some(if refused { Problem::Refused.explain("", variables) } else { problem.explain(subject, variables) })
+}
+
+/// pip says that it found no such version when it has passed over that version for wanting another Python.
+fn python_floor<'a>(tail: &'a str, requirement: &str) -> Option<&'a str> {
+    let passed_over = format!(" {} Requires-Python ", requirement.split_once("==")?.1);
+    tail.split_once(&passed_over)?.1.split([';', '\n']).next()
+}
+
+/// Apps have no fixed words for a variable that they lack, but they say that one is missing and shout its name.
+fn missed_by_app(line: &str) -> Vec<String> {
+    let lower = line.to_lowercase();
+    let is_name = |word: &&str| {
+        word.trim_matches('_').contains('_')
+            && word.starts_with(|c: char| c.is_ascii_uppercase())
+            && !word.contains(|c: char| c.is_ascii_lowercase())
+            && !["ERR_", "E_", "MODULE_"].iter().any(|code| word.starts_with(code))
+    };
+    // A trace quotes the source, with all of its other complaints.
+    let is_complaint =
+        !lower.contains("warn") && !["throw ", "raise ", "if "].iter().any(|it| lower.trim_start().starts_with(it));
+    let says_so = is_complaint && APP_COMPLAINTS.iter().any(|sign| pattern::find(sign, &lower).is_some());
+    let words = line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|_| says_so).filter(is_name);
+    let mut names: Vec<String> = words.map(String::from).collect();
+    names.dedup();
+    names
 }
 
 /// Scripts often try a command and go on without it. One that ended the script passes its exit code up.
@@ -87,6 +120,30 @@ mod tests {
         );
         assert_eq!(problem(&format!("Error: listen EADDRINUSE :::80\n{}", "compiled\n".repeat(400)), 1), None);
         assert_eq!(problem("FAIL: expected 200, got 401 Unauthorized\n", 1), None);
+    }
+
+    #[test]
+    fn an_app_that_lacks_a_variable_is_asked_its_name_and_its_own_key_is_made_up() {
+        for line in [
+            "KeyError: 'MAPS_KEY'",
+            "django.core.exceptions.ImproperlyConfigured: Set the MAPS_KEY environment variable",
+            "Error: The MAPS_KEY environment variable is missing or empty",
+            "error: Environment variable not found: MAPS_KEY.",
+            "thread 'main' panicked: MAPS_KEY must be set",
+        ] {
+            let found = diagnose(&format!("{line}\n    at main (app.js:1)\n"), 1).unwrap();
+            assert_eq!((found.variables, found.remedy), (vec!["MAPS_KEY".to_string()], None), "{line}");
+        }
+        assert!(diagnose("KeyError: 'SECRET_KEY'\n", 1).unwrap().remedy.unwrap().starts_with("echo \"SECRET_KEY="));
+        assert_eq!(problem("warning: SENTRY_DSN is not set\n1 test failed\n", 1), None);
+    }
+
+    #[test]
+    fn a_version_that_pip_passed_over_is_blamed_on_python_and_cured_with_a_newer_one() {
+        let tail = "ERROR: Ignored the following versions that require a different python version: 6.0 Requires-Python \
+            >=3.12; 6.1 Requires-Python >=3.13\nERROR: No matching distribution found for Django==6.1\n";
+        assert!(diagnose(tail, 1).unwrap().remedy.unwrap().starts_with("prestage-runtime install python 3.13;"));
+        assert_eq!(problem(&tail.replace("==6.1", "==9.9"), 1).unwrap().0, "package-not-found");
     }
 
     #[test]

@@ -40,6 +40,8 @@ pub const CONCLUSIVE: &[(&str, Problem)] = &[
     ("`npm ci` can only install packages when", StaleLockfile("package-lock.json", "npm install")),
     ("`npm ci` command can only install with an existing", NoLockfile("package-lock.json", "npm install")),
     ("npm *notsup Required: *\"node\":\"%\"", WrongRuntime("node")),
+    ("npm * code ERESOLVE", PeerConflict),
+    ("gyp WARN install got an error, rolling back", NodeHeaders),
     // pnpm
     ("ERR_PNPM_FETCH_401*GET %", Refused),
     ("ERR_PNPM_FETCH_403*GET %", Refused),
@@ -122,4 +124,19 @@ pub const UNSET_VARIABLES: &[&str] = &[
     "or use environment variable %",
     "%: unbound variable",
     "%: parameter null or not set",
+];
+
+/// How apps say, in lower case, that they lack a variable.
+pub const APP_COMPLAINTS: &[&str] = &[
+    "keyerror: '",
+    "missing*env",
+    "env*missing",
+    "env*not found",
+    "not found*envvar",
+    "env*required",
+    "env*not defined",
+    "set the*env",
+    "is not set",
+    "must be set",
+    "must be defined",
 ];

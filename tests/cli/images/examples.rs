@@ -1,14 +1,12 @@
 //! Each example profile, unchanged, in the standard image, with its result checked as the agent.
 
 use std::fs;
-use std::process::Command;
 
 use serde_json::json;
 
+use super::server::{NPM_REGISTRY as REGISTRY, verdaccio};
 use super::{inside, standard};
-use crate::support::{Namespace, Ran, Repo, Run, Running, Sandbox, World, eventually, project_path};
-
-const REGISTRY: &str = "192.0.2.2:4873";
+use crate::support::{Namespace, Ran, Repo, Run, Running, Sandbox, World, project_path};
 
 /// Stores a profile from these flags and launches with it.
 fn launch<'a>(world: &'a World, repo: &Repo, flags: &[&str]) -> Sandbox<'a> {
@@ -114,27 +112,17 @@ fn services_answer_at_the_urls_that_were_handed_over() {
     assert_eq!(agent(&world, &sandbox, QUERY_BOTH).stdout, "app\nPONG\n");
 }
 
-/// Verdaccio in a network of its own, with one package that only a token can read. Also gives the token and a lockfile.
+/// A private registry with a package that has an install hook. Also gives the token and a lockfile.
 fn private_registry(world: &World, network: &Namespace) -> (Running, String, String) {
-    let config = json!({"storage": "storage", "auth": {"htpasswd": {"file": "users"}},
-        "packages": {"**": {"access": "$authenticated", "publish": "$authenticated"}}});
-    let config = world.file("registry/config.json", config.to_string());
-    let program = project_path("target/tools/verdaccio/node_modules/.bin/verdaccio");
-    let server = network.enter(|| Command::new(program).args(["--config", &config, "--listen", REGISTRY]).start());
-    eventually("Verdaccio", || network.connect(REGISTRY).is_ok());
-
     let hook = r#"node -e "require('fs').writeFileSync('hook', String(process.env.NPM_TOKEN))""#;
     let package = json!({"name": "@acme/greet", "version": "1.0.0", "scripts": {"postinstall": hook}});
     world.file("greet/package.json", package.to_string());
     world.file("greet/index.js", "module.exports = 'private hello'");
     world.file("lock/package.json", "{}");
-    let publish = r#"export no_proxy='*' npm_config_registry=http://$0
-        token=$(curl -fsS -X PUT --json '{"name": "ci", "password": "apricot-3391"}' $0/-/user/org.couchdb.user:ci | jq -r .token)
-        export npm_config_userconfig=$PWD/registry/npmrc
-        echo "//$0/:_authToken=$token" > $npm_config_userconfig
-        (cd greet && npm publish && cd ../lock && npm install --package-lock-only @acme/greet) >&2
-        printf %s "$token""#;
-    let token = network.enter(|| world.program("bash").args(["-ec", publish, REGISTRY]).finish()).ok().stdout;
+    let (server, token) = verdaccio(world, network, "greet");
+    let lock = "cd lock && no_proxy='*' npm install --package-lock-only --registry http://$0 \
+        --userconfig ../registry/npmrc @acme/greet";
+    network.enter(|| world.program("bash").args(["-ec", lock, REGISTRY]).finish()).ok();
     (server, token, fs::read_to_string(world.dir().join("lock/package-lock.json")).unwrap())
 }
 

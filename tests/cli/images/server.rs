@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-use crate::support::{Namespace, Run, Running, eventually};
+use crate::support::{Namespace, Run, Running, World, eventually, project_path};
 
+pub const NPM_REGISTRY: &str = "192.0.2.2:4873";
 pub const USER: &str = "reader";
 pub const PASSWORD: &str = "plum-tree-58";
 const PASSWORD_HASH: &str = "$2b$04$DcQMIuVE0uztoTPLRgmKIuaDkbFBN1CwYrzEYl76uUEBZbBd6GI5u";
@@ -126,4 +127,22 @@ fn serve(dir: &Path, name: &str, mut config: Value) -> Running {
 
 fn describe(kind: &str, bytes: &[u8]) -> Value {
     json!({"mediaType": kind, "size": bytes.len(), "digest": format!("sha256:{}", hex::encode(Sha256::digest(bytes)))})
+}
+
+/// Verdaccio in a network of its own, with the package in this folder, which only a token can read. Also gives the token.
+pub fn verdaccio(world: &World, network: &Namespace, package: &str) -> (Running, String) {
+    let config = json!({"storage": "storage", "auth": {"htpasswd": {"file": "users"}},
+        "packages": {"**": {"access": "$authenticated", "publish": "$authenticated"}}});
+    let config = world.file("registry/config.json", config.to_string());
+    let program = project_path("target/tools/verdaccio/node_modules/.bin/verdaccio");
+    let server = network.enter(|| Command::new(program).args(["--config", &config, "--listen", NPM_REGISTRY]).start());
+    eventually("Verdaccio", || network.connect(NPM_REGISTRY).is_ok());
+    let publish = r#"export no_proxy='*' npm_config_registry=http://$0
+        token=$(curl -fsS -X PUT --json '{"name": "ci", "password": "apricot-3391"}' $0/-/user/org.couchdb.user:ci | jq -r .token)
+        export npm_config_userconfig=$PWD/registry/npmrc
+        echo "//$0/:_authToken=$token" > $npm_config_userconfig
+        cd "$1" && npm publish >&2
+        printf %s "$token""#;
+    let token = network.enter(|| world.program("bash").args(["-ec", publish, NPM_REGISTRY, package]).finish());
+    (server, token.ok().stdout)
 }

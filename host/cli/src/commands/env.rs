@@ -68,7 +68,7 @@ impl Env {
             Self::Set { variables, sensitive, flags } => {
                 let scope = flags.scope.resolve(launcher).await?;
                 let set = SetVariables { scope: scope.clone(), variables: with_values(&variables, sensitive)? };
-                report("Saved", &scope, &launcher.run(set).await?, flags.json)
+                saved(launcher, &scope, launcher.run(set).await?, flags.json).await
             }
             Self::Import { file, sensitive, flags } => {
                 let (scope, mut content) = (flags.scope.resolve(launcher).await?, Vec::new());
@@ -76,7 +76,7 @@ impl Env {
                     .and_then(|opened| opened.take(MAX_DOTENV_BYTES as u64 + 1).read_to_end(&mut content))
                     .or_fail("variable.file", format_args!("read {}", file.display()))?;
                 let import = ImportVariables { scope: scope.clone(), content, sensitive };
-                report("Saved", &scope, &launcher.run(import).await?, flags.json)
+                saved(launcher, &scope, launcher.run(import).await?, flags.json).await
             }
             Self::Rm { names, flags } => {
                 let scope = flags.scope.resolve(launcher).await?;
@@ -124,6 +124,11 @@ fn with_values(words: &[String], sensitive: bool) -> prestage::Result<Vec<NewVar
         Ok(NewVariable { name: name.into(), value, sensitive })
     };
     words.iter().map(variable).collect()
+}
+
+async fn saved(launcher: &Launcher, scope: &Scope, changed: ChangedVariables, json: bool) -> anyhow::Result<()> {
+    report("Saved", scope, &changed, json)?;
+    super::setup::resume_waiting(launcher, scope, &changed.names).await
 }
 
 fn report(done: &str, scope: &Scope, changed: &ChangedVariables, json: bool) -> anyhow::Result<()> {

@@ -21,6 +21,7 @@ mod push;
 pub mod run;
 mod scan;
 mod secret;
+mod setup;
 mod snapshot;
 mod work;
 
@@ -65,6 +66,7 @@ pub enum Command {
     #[command(subcommand)]
     Plugin(plugin::Plugin),
     Scan(scan::Scan),
+    Setup(setup::Setup),
     #[command(subcommand)]
     Snapshot(snapshot::Snapshot),
     Apply(apply::Apply),
@@ -110,6 +112,7 @@ impl Command {
             Self::Plugin(command) => return command.run(launcher).await,
             Self::Scan(command) => command.run(launcher).await?,
             Self::Snapshot(command) => command.run(launcher).await?,
+            Self::Setup(command) => return command.run(launcher).await,
             Self::Apply(command) => command.run(launcher).await?,
             Self::Completions(command) => command.run()?,
         }

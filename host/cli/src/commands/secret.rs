@@ -67,6 +67,7 @@ impl Secret {
                 note_if_new(saved.new_scope, &scope);
                 output::note(format!("Stored {name} at {scope}."));
                 saved.warnings.iter().for_each(output::warn);
+                super::setup::resume_waiting(launcher, &scope, &[name]).await?;
             }
             Self::List(flags) => {
                 let entries = launcher.run(ListSecrets { scope: flags.resolve(launcher).await? }).await?;

@@ -1,19 +1,16 @@
 //! Installs a preset's program in a sandbox of its own, and keeps its folder as a layer that fits on any image.
 
 use std::fs::File;
-use std::io::Seek;
 
 use jiff::Timestamp;
-use prestage_model::{Choice, Context, Error, FailurePolicy, LaunchId, Outcome, Result, Setup};
+use prestage_model::{Choice, Error, FailurePolicy, LaunchId, Result, Setup};
 use prestage_sandbox::{Hold, LayerId};
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncWrite, AsyncWriteExt};
 
 use super::Preset;
 use super::presets::ROOT;
-use crate::launch::{Exec, NewLaunch, Output, Remove, Role, Stream, Watcher};
+use crate::launch::{NewLaunch, Remove, Role, Watcher};
 use crate::repo::mirror::take_turn;
-use crate::util::blocking;
 use crate::{Launcher, Operation};
 
 /// Where the script lays the layer out.
@@ -80,11 +77,6 @@ impl Launcher {
         Ok((program.layer, hold))
     }
 
-    async fn hold_layers(&self) -> Result<Hold> {
-        let layers = self.layers()?;
-        blocking(move || layers.hold()).await
-    }
-
     async fn turn_to_install(&self, preset: Preset) -> Result<File> {
         take_turn(self.home().dir(format!("agents/{}", preset.name()))?).await
     }
@@ -119,42 +111,10 @@ impl Launcher {
     async fn keep_program(&self, preset: Preset, id: &LaunchId) -> Result<Program> {
         let mut version = Vec::new();
         self.copy_output(id, &["cat", &format!("{STAGE}{ROOT}/version")], Role::Command, &mut version).await?;
-        let doing = "store the program";
-        let archive = tempfile::tempfile_in(self.home().dir("agents")?).or_fail("home", doing)?;
-        let mut archive = tokio::fs::File::from_std(archive);
-        let tar = ["tar", "--create", "--owner=root:0", "--group=root:0", "--mode=go-w", "--directory", STAGE, "opt"];
-        self.copy_output(id, &tar, Role::LastAgent, &mut archive).await?;
-
-        let layer = LayerId::of(format!("agent {id}"));
-        let (layers, new, mut archive) = (self.layers()?, layer.clone(), archive.into_std().await);
-        blocking(move || archive.rewind().or_fail("home", doing).and_then(|()| layers.unpack(&new, archive))).await?;
+        let layer = self.take_folder(id, STAGE).await?;
         let version = String::from_utf8_lossy(&version).trim().into();
         let program = Program { preset, version, installed: Timestamp::now(), layer };
         self.store().await?.put_agent_program(preset.name(), &program).await.map(|()| program)
-    }
-
-    async fn copy_output(
-        &self,
-        id: &LaunchId,
-        argv: &[&str],
-        role: Role,
-        to: &mut (impl AsyncWrite + Unpin),
-    ) -> Result<()> {
-        let exec = Exec { argv: argv.iter().map(ToString::to_string).collect(), role, ..Exec::default() };
-        let (mut process, mut errors) = (self.start_process(id, exec, false).await?, Vec::new());
-        loop {
-            match process.next().await? {
-                Output::Bytes(Stream::Stdout, bytes) => to.write_all(&bytes).await.or_fail("home", "write")?,
-                Output::Bytes(Stream::Stderr, bytes) => errors = bytes,
-                Output::Ended(ended) if ended.outcome == (Outcome::Exited { code: 0 }) => {
-                    return to.flush().await.or_fail("home", "write");
-                }
-                Output::Ended(_) => {
-                    let reason = String::from_utf8_lossy(&errors);
-                    return Err(Error::new("agent.install", format!("{} failed: {}", argv[0], reason.trim())));
-                }
-            }
-        }
     }
 }
 

@@ -6,6 +6,7 @@ mod dockerfile;
 mod operations;
 mod pins;
 mod runtimes;
+mod tool_layer;
 
 use std::fs::{File, TryLockError};
 
@@ -112,7 +113,7 @@ impl Launcher {
     }
 
     /// Waits until no one else is making `what`. The turn lasts until the file is dropped or this process dies.
-    async fn take_turn(&self, what: &str) -> Result<File> {
+    pub(crate) async fn take_turn(&self, what: &str) -> Result<File> {
         let path = self.home().dir("images")?.join(format!("{}.lock", LayerId::of(what)));
         let doing = format!("lock {}", path.display());
         let file = File::create(&path).or_fail("image.lock", &doing)?;

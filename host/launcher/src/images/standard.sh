@@ -47,11 +47,13 @@ echo "::step::Install Node"
 prestage-runtime install node 22
 prestage-runtime install --default node 24
 # Corepack takes the versions whose hashes it knows, all from npm's registry, and leaves package.json alone.
+# Like all that runs on Node, it would pass over a proxy unless told.
 registry=$(npm config get registry --logs-max 0)
 cat >>"$PS_ENV" <<VARIABLES
 COREPACK_DEFAULT_TO_LATEST=0
 COREPACK_ENABLE_AUTO_PIN=0
 COREPACK_NPM_REGISTRY=${registry%/}
+NODE_USE_ENV_PROXY=1
 VARIABLES
 
 echo "::step::Install Go"

@@ -40,6 +40,7 @@ use journal::Journal;
 use live::Live;
 use record::{Record, Sandbox};
 pub(crate) use serve::{SOCKET, serve};
+pub(crate) use setup::shebang_options;
 
 struct Keeper {
     launcher: Launcher,

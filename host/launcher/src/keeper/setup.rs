@@ -53,7 +53,8 @@ impl Keeper {
             let failure = Error::new("setup.secret", format!("{} did not run: {reason}", script.name()));
             return self.apply_policy(setup, failure).map(|()| None);
         }
-        let secrets = &secrets.values;
+        let is_given = |secret: &&NamedValue| script == Script::Setup || !setup.setup_only.contains(&secret.name);
+        let secrets = &Vec::from_iter(secrets.values.iter().filter(is_given).cloned());
         let weak = secrets
             .iter()
             .filter(|_| script == Script::Setup)
@@ -111,7 +112,7 @@ impl Keeper {
     fn may_snapshot(&self, setup: &Setup, has_failed: bool, survivors: &[Process]) -> bool {
         let reason = match service_names(survivors).join(", ") {
             _ if has_failed => "setup failed".into(),
-            services if !services.is_empty() && setup.start.is_none() => {
+            services if !services.is_empty() && (setup.start.is_none() || setup.start_is_partial) => {
                 format!(
                     "setup left services running ({services}), which a warm launch would lack; start them in a --start script"
                 )
@@ -204,7 +205,7 @@ impl Keeper {
 }
 
 /// The options of a first line such as `#!/bin/bash -eu`, which bash itself takes for a comment.
-fn shebang_options(script: &str) -> Option<&str> {
+pub(crate) fn shebang_options(script: &str) -> Option<&str> {
     let words: Vec<_> = script.lines().next()?.strip_prefix("#!")?.split_whitespace().collect();
     let [.., shell, options] = words[..] else { return None };
     let flags = options.strip_prefix('-')?;

@@ -105,6 +105,9 @@ impl Keeper {
         let (mut key, parts) = (Key::default(), self.parts());
         key.set("the project", self.launch().scope);
         key.set("the profile", format!("{}/{} {}", profile.scope, profile.name, profile.revision));
+        if setup.first.is_some() {
+            key.set("the profile that runs first", LayerId::of(format!("{setup:?}")));
+        }
         key.set("the image", &recipe.image.digest);
         key.set("the backend", format!("{} {}", self.placement().kind().as_str(), std::env::consts::ARCH));
         key.set("the plugins", recipe.plugins.digest());

@@ -80,11 +80,25 @@ impl Operation for Restart {
     }
 }
 
+pub(crate) fn new_id() -> Result<LaunchId> {
+    getrandom::u64().map(LaunchId::from_random).or_fail("internal", "make an id")
+}
+
 impl Launcher {
     /// With `capture`, the script runs on that image, and what it makes becomes that layer in place of a hand-over.
     /// The caller then holds the layers until something refers to the new one.
     pub(crate) async fn launch(&self, new: NewLaunch, capture: Option<(Image, LayerId)>) -> Result<Launch> {
-        let id = LaunchId::from_random(getrandom::u64().or_fail("internal", "make an id")?);
+        self.launch_as(new_id()?, new, capture, None).await
+    }
+
+    /// `lent` is a layer to add that no snapshot holds or depends on.
+    pub(crate) async fn launch_as(
+        &self,
+        id: LaunchId,
+        new: NewLaunch,
+        capture: Option<(Image, LayerId)>,
+        lent: Option<LayerId>,
+    ) -> Result<Launch> {
         // The keeper starts, and the store opens, while git reads the repository.
         let keeper = self.start_keeper(&id)?;
         let (backends, wanted) = (self.backends()?, Self::wanted_backend(new.backend)?);
@@ -97,6 +111,7 @@ impl Launcher {
         let secrets = self.supply(&scope, &plan, None).await?;
         let mut recipe = self.recipe(&scope, plan, (new.image, new.limits), capture).await?;
         self.pin_runtimes(&mut recipe, source.as_ref(), new.reference.is_none()).await?;
+        recipe.image.layers.extend(lent);
         backends.preload(&placement, &recipe.image.layers, self.progress()).await?;
         let (resident, _hold) = self.resident(&scope, new.agent).await?;
         let launch = Launch {

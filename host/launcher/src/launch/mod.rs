@@ -16,6 +16,7 @@ use std::sync::Arc;
 use prestage_model::{Error, Event};
 
 pub use client::Keepers;
+pub(crate) use create::new_id;
 pub use create::{NewLaunch, Restart};
 pub use gc::{Collected, Gc};
 pub use history::{FindLaunch, ListLaunches, Log, ReadLog, ReadTimeline};
@@ -37,6 +38,8 @@ pub enum Update<'a> {
     Lines(&'a [u8]),
     /// The script's last line, which has no end yet.
     Partial(&'a [u8]),
+    /// What a run of `prestage setup` does between its launches.
+    Note(&'a str),
 }
 
 /// Who is shown [`Update`]s. By default, nobody.
@@ -51,7 +54,7 @@ impl Watcher {
         Self(Some(Arc::new(show)))
     }
 
-    fn show(&self, update: Update<'_>) {
+    pub(crate) fn show(&self, update: Update<'_>) {
         if let Some(show) = &self.0 {
             show(update);
         }

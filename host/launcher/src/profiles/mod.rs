@@ -3,6 +3,7 @@
 mod changes;
 mod check;
 mod examples;
+mod first;
 mod plan;
 mod read;
 mod syntax;
@@ -13,6 +14,7 @@ pub use changes::{ProfileChanges, Setting};
 pub use check::{check_setup, read_script};
 pub(crate) use check::{read_text, unix_text};
 pub use examples::{Example, example, examples};
+pub(crate) use first::TAKE_HAND_OVER;
 pub use plan::Plan;
 pub(crate) use plan::{pin_choice, revision};
 pub use read::{ExplainProfile, Explanation, ListProfiles, ListedProfile, SecretUse, ShowProfile, ShownProfile};

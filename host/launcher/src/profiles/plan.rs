@@ -1,13 +1,14 @@
 //! From a launch's choice to the script, image and limits that it gets.
 
 use prestage_model::{
-    Choice, Error, EventKind, Limits, Profile, ProfileRef, Resolution, Result, Revision, Scope, Setup, StartedBy,
-    resolve,
+    Choice, Error, EventKind, Limits, Profile, ProfileRef, ProfileSettings, Resolution, Result, Revision, Scope, Setup,
+    StartedBy, resolve,
 };
 use prestage_store::Catalog;
 use serde::{Deserialize, Serialize};
 
 use super::check_setup;
+use super::first::with_first;
 use crate::Launcher;
 
 /// What a launch is to run.
@@ -53,15 +54,14 @@ impl Launcher {
         };
         let Resolution { profile, reason, fallback, .. } = resolution;
         let profile = profile.as_ref().map(ProfileRef::from);
-        let (setup, image, limits) = match (&profile, &choice) {
-            (Some(profile), _) => {
-                let settings = revision(&catalog, profile).await?.settings;
-                (Some(settings.setup), settings.image, settings.limits)
-            }
-            (None, Choice::Script(setup)) => (Some(setup.clone()), None, Limits::default()),
-            (None, _) => (None, None, Limits::default()),
+        let limits = Limits::default();
+        let settings = match (&profile, &choice) {
+            (Some(profile), _) => revision(&catalog, profile).await?.settings,
+            (None, Choice::Script(setup)) => ProfileSettings { setup: setup.clone(), image: None, limits },
+            (None, _) => return Ok(Plan { choice, profile, reason, fallback, setup: None, image: None, limits }),
         };
-        Ok(Plan { choice, profile, reason, fallback, setup, image, limits })
+        let ProfileSettings { setup, image, limits } = with_first(&catalog, project, settings).await?;
+        Ok(Plan { choice, profile, reason, fallback, setup: Some(setup), image, limits })
     }
 }
 

@@ -5,7 +5,7 @@ mod commit;
 mod folder;
 mod github;
 mod pins;
-mod script;
+pub(crate) mod script;
 
 use std::collections::HashSet;
 

@@ -16,7 +16,7 @@ pub fn setup_script(scanned: &Scanned) -> String {
 
     let mut seen = HashSet::new();
     let tools = scan.projects.iter().filter(|project| project.install.is_some() || project.start.is_some());
-    let tools = tools.filter_map(|project| Some(within(project, project.tools.as_ref()?, false)));
+    let tools = tools.filter_map(|project| Some(within(&project.dir, None, project.tools.as_ref()?)));
     script.step("Get tools", tools.filter(|text| seen.insert(text.clone())).collect());
     script.step("Fill in variables", variables(&scan.variables));
     let mut seen = HashSet::new();
@@ -25,7 +25,7 @@ pub fn setup_script(scanned: &Scanned) -> String {
             continue;
         };
         let place = if project.dir == "." { String::new() } else { format!(" in {}", project.dir) };
-        let mut lines = vec![within(project, install, true)];
+        let mut lines = vec![within(&project.dir, project.details.get("path").map(String::as_str), install)];
         let own_path =
             project.details.get("path").map(|path| quote(format!("{}/{path}", project.dir).trim_start_matches("./")));
         lines.extend(own_path.map(|path| format!("echo \"$PWD\"/{path} >>\"$PS_PATH\"")));
@@ -38,13 +38,17 @@ pub fn setup_script(scanned: &Scanned) -> String {
     });
     script.step("Start services", start.collect());
     scan.projects.iter().for_each(|project| script.leave_to_agent(project));
-    script.0.join("\n") + "\n"
+    script.text()
 }
 
-struct Script(Vec<String>);
+pub(crate) struct Script(pub Vec<String>);
 
 impl Script {
-    fn step(&mut self, name: &str, lines: Vec<String>) {
+    pub fn text(&self) -> String {
+        self.0.join("\n") + "\n"
+    }
+
+    pub fn step(&mut self, name: &str, lines: Vec<String>) {
         if !lines.is_empty() {
             self.0.extend([String::new(), format!("echo {}", quote(&format!("::step::{}", one_line(name))))]);
             self.0.extend(lines);
@@ -95,26 +99,28 @@ impl Script {
 fn variables(variables: &[Variable]) -> Vec<String> {
     let copies: BTreeSet<_> =
         variables.iter().filter_map(|it| Some((it.details.get("copy_to")?, &it.place.file))).collect();
-    let copy = |(real, example): (&String, &String)| format!("[ -e {0} ] || cp {1} {0}", folder(real), folder(example));
     let set = |variable: &Variable| {
-        let value = match (variable.supply, variable.details.get("generate"), &variable.value) {
-            (Supply::Generate, Some(command), _) => format!("\"$({command})\""),
-            (_, _, Some(value)) => quote(&one_line(value)),
-            _ => return None,
-        };
-        // A value that the launch was given stays as it is.
-        Some(format!(
-            "[ -n \"${{{0}:-}}\" ] || {{ export {0}={value}; echo \"{0}=${0}\" >>\"$PS_ENV\"; }}",
-            variable.name
-        ))
+        let generate = variable.details.get("generate").filter(|_| variable.supply == Supply::Generate);
+        set_variable(&variable.name, generate.map(String::as_str), variable.value.as_deref())
     };
-    copies.into_iter().map(copy).chain(variables.iter().filter_map(set)).collect()
+    let copies = copies.into_iter().map(|(real, example)| copy_example(real, example));
+    copies.chain(variables.iter().filter_map(set)).collect()
+}
+
+pub(crate) fn copy_example(real: &str, example: &str) -> String {
+    format!("[ -e {0} ] || cp {1} {0}", folder(real), folder(example))
+}
+
+/// A value that the launch was given stays as it is.
+pub(crate) fn set_variable(name: &str, generate: Option<&str>, value: Option<&str>) -> Option<String> {
+    let value = generate.map(|command| format!("\"$({command})\"")).or(value.map(|value| quote(&one_line(value))))?;
+    Some(format!("[ -n \"${{{name}:-}}\" ] || {{ export {name}={value}; echo \"{name}=${name}\" >>\"$PS_ENV\"; }}"))
 }
 
 /// A project's command, in a subshell if it could change the script's own folder or PATH.
-fn within(project: &Project, command: &str, with_path: bool) -> String {
-    let enter = (project.dir != ".").then(|| format!("cd {}", folder(&project.dir)));
-    let path = project.details.get("path").filter(|path| with_path && !command.contains(*path));
+pub(crate) fn within(dir: &str, own_path: Option<&str>, command: &str) -> String {
+    let enter = (dir != ".").then(|| format!("cd {}", folder(dir)));
+    let path = own_path.filter(|path| !command.contains(*path));
     let mut lines: Vec<String> =
         enter.into_iter().chain(path.map(|path| format!("PATH=\"$PWD\"/{}:$PATH", quote(path)))).collect();
     // `set -e` passes over a failure before the last `&&`, but not over a subshell's exit code.
@@ -127,12 +133,12 @@ fn within(project: &Project, command: &str, with_path: bool) -> String {
     format!("({indent}{}\n)", lines.join("\n").replace('\n', indent))
 }
 
-fn quote(text: &str) -> String {
+pub(crate) fn quote(text: &str) -> String {
     shlex::try_quote(text).unwrap_or("''".into()).into()
 }
 
 /// A path as an argument that no command takes for an option.
-fn folder(path: &str) -> String {
+pub(crate) fn folder(path: &str) -> String {
     quote(&if path.starts_with('-') { format!("./{path}") } else { path.into() })
 }
 

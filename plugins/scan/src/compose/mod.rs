@@ -168,9 +168,11 @@ pub fn services(stacks: &[Stack]) -> Vec<Service> {
             let is_last = member.node["depends_on"].exists() && !awaited.contains(member.name.as_str());
             let start = (!member.node["build"].exists() && !is_last)
                 .then(|| format!("{} up --detach --wait {}", stack.command, quote(&member.name)));
+            let pull = format!("{} pull --quiet --policy missing {}", stack.command, quote(&member.name));
             let details = [
                 ("published", published.collect::<Vec<_>>().join(" ")),
                 ("profiles", profiles.collect::<Vec<_>>().join(" ")),
+                ("pull", start.as_ref().map(|_| pull).unwrap_or_default()),
                 ("start", start.unwrap_or_default()),
             ];
             service.details.extend(

@@ -126,6 +126,7 @@ impl Draft {
             self.project.runtimes.extend(pins::settle(files, tool, claims));
         }
         self.project.package_manager = Some(self.package_manager.into());
+        super::upkeep::describe(&mut self);
         let starts = self.get("start").is_some();
         match self.port.or(self.usual_port).filter(|_| starts) {
             Some((port, evidence)) => self.project.url(&format!("http://localhost:{port}"), evidence),

@@ -15,6 +15,7 @@ mod python;
 mod python_app;
 mod ruby;
 mod rust;
+mod upkeep;
 
 pub use draft::Draft;
 use manifests::{Files, path};

@@ -157,6 +157,13 @@ fn set_installs(files: &Files, drafts: &mut [Draft], steps: &[Step], all: bool) 
             }
         });
         let run = guess.into_iter().chain(runs).collect::<Vec<_>>().join(" && ");
+        // The other commands were guessed for a virtual environment that these steps do not make.
+        if draft.package_manager == "pip"
+            && !steps.iter().any(|step| unfold(files, &step.dir, &step.run).0.contains(".venv"))
+            && complete
+        {
+            draft.project.commands.iter_mut().for_each(|command| command.run = command.run.replace(".venv/bin/", ""));
+        }
         draft.set("install", &run, first.evidence.clone());
     }
 }

@@ -87,3 +87,18 @@ fn the_port_comes_from_the_script_the_settings_or_the_framework() {
         assert_eq!(projects(&[("package.json", package), other])[0].rsplit(' ').next(), Some(port), "{package}");
     }
 }
+
+#[test]
+fn a_project_says_what_setup_may_try_when_its_first_plan_fails() {
+    let report = super::scan(&[
+        ("package.json", r#"{"scripts": {"dev": "vite", "build": "vite build"}}"#),
+        ("package-lock.json", "{}"),
+        (".npmrc", "@acme:registry=https://npm.example.com/team/\n"),
+    ]);
+    let details = [&report.projects[0].details[..], &report.remotes[0].details].concat();
+    let detail = |name: &str| details.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str());
+    assert_eq!(detail("loose_install"), Some("npm install --no-save --legacy-peer-deps"));
+    assert_eq!((detail("start_builds"), detail("incremental")), (Some("true"), None));
+    assert_eq!(detail("token"), Some("NPM_TOKEN_NPM_EXAMPLE_COM"));
+    assert!(detail("login").unwrap().contains("//npm.example.com/team/:_authToken="));
+}

@@ -29,7 +29,9 @@ pub fn find(files: &Files) -> Vec<Encrypted> {
         let public = entries.iter().find(|entry| entry.name.starts_with("DOTENV_PUBLIC_KEY"));
         let name = public
             .map_or_else(|| by_file_name(path::name(file)), |public| public.name.replacen("PUBLIC", "PRIVATE", 1));
-        let key = Variable::new(&name, "dotenvx", Supply::Person, public.unwrap_or(first).evidence.clone());
+        let mut key = Variable::new(&name, "dotenvx", Supply::Person, public.unwrap_or(first).evidence.clone());
+        let is_for_elsewhere = name.split('_').any(|word| crate::among("PRODUCTION PROD STAGING PREVIEW CI", word));
+        key.details.extend(is_for_elsewhere.then(|| ("try_without".into(), "true".into())));
         Some(Encrypted {
             key,
             names: entries.iter().filter(|entry| is_encrypted(entry)).map(|entry| entry.name).collect(),

@@ -60,6 +60,16 @@ impl Found {
         }
     }
 
+    /// Says how a token could reach npm for a registry whose users each keep theirs in their own settings.
+    pub fn offer_npm_login(&mut self, url: &str) {
+        let Some(remote) = self.remotes.last_mut().filter(|remote| url.contains(&remote.host)) else { return };
+        // It is named after the host, so that no other registry's token is sent there.
+        let token = format!("NPM_TOKEN_{}", super::names::shout(&remote.host));
+        let address = url.split_once("://").map_or(url, |(_, address)| address).trim_end_matches('/');
+        let setting = crate::quote(&format!("//{address}/:_authToken=${{{token}}}"));
+        remote.details = vec![("login".into(), format!("echo {setting} >>~/.npmrc")), ("token".into(), token)];
+    }
+
     /// Notes a registry's host, and tells whether it may be private.
     pub fn registry(&mut self, url: &str, evidence: &Evidence) -> bool {
         let host = backends::host_of(url);

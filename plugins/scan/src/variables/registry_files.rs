@@ -69,6 +69,10 @@ fn ini(files: &Files, file: &'static str, found: &mut Found) {
         let url = value.trim().trim_matches(['"', '\'']);
         if (key.contains("registry") || key.contains("index-url")) && found.registry(url, &line.at()) {
             private.insert(host_of(url));
+            let has_login = |other: &Line| other.text.contains(":_") && other.text.contains(host_of(url));
+            if path::name(file) == ".npmrc" && !lines.iter().any(has_login) {
+                found.offer_npm_login(url);
+            }
         }
     }
     for line in lines {

@@ -72,7 +72,7 @@ impl Show {
     }
 }
 
-fn describe(ShownProfile { profile, latest_revision, content }: &ShownProfile) -> [(&'static str, String); 14] {
+fn describe(ShownProfile { profile, latest_revision, content }: &ShownProfile) -> [(&'static str, String); 16] {
     let Profile { name, scope, revision, marked, archived } = profile;
     let ProfileSettings { setup, image, limits } = &content.settings;
     let state = if *archived {
@@ -100,6 +100,8 @@ fn describe(ShownProfile { profile, latest_revision, content }: &ShownProfile) -
         ),
         ("snapshot", if setup.snapshot { "yes" } else { "" }.into()),
         ("watching", setup.watch.join(", ")),
+        ("runs first", setup.first.clone().unwrap_or_default()),
+        ("setup only", setup.setup_only.join(", ")),
         ("image", image.clone().unwrap_or_default()),
         ("memory", limits.memory.map(|bytes| ByteSize(bytes).to_string()).unwrap_or_default()),
         ("cpus", limits.cpus.map(|cores| cores.to_string()).unwrap_or_default()),

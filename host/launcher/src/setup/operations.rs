@@ -1,0 +1,266 @@
+//! Starting, resuming and reading runs.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use prestage_model::{Context, Error, Result, Scope};
+use serde::{Deserialize, Serialize};
+
+use super::drive::Driver;
+use super::inputs::Inputs;
+use super::{Consent, SetupRun, SetupStatus};
+use crate::launch::{Repository, Update, new_id};
+use crate::{Launcher, Operation};
+
+const POLL: Duration = Duration::from_millis(100);
+/// How many of a project's runs are kept.
+const KEPT: usize = 20;
+
+/// Scans a repository and stores a run that is pending or needs input. No sandbox starts.
+///
+/// If the project has a run that waits, that one takes these settings; if one is under way, that one is the answer.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct NewSetup {
+    /// What to set up. A folder is best given by its full path, since another process may resume the run.
+    pub repository: Repository,
+    /// The project, in place of the repository's own.
+    #[serde(default)]
+    pub scope: Option<Scope>,
+    /// The image for the profile, in place of the default.
+    #[serde(default)]
+    pub image: Option<String>,
+    /// What becomes of a default profile that a person wrote. With no answer, the run asks.
+    #[serde(default)]
+    pub existing_profile: Option<Consent>,
+    /// The names of values to try without.
+    #[serde(default)]
+    pub without: Vec<String>,
+    /// Also wait for the keys that the app would be tried without, because someone is there to give them.
+    #[serde(default)]
+    pub ask_for_optional: bool,
+    /// The path at which to look for the app, such as `/api/orders`.
+    #[serde(default)]
+    pub path: Option<String>,
+    /// Pass over the record that the repository has.
+    #[serde(default)]
+    pub fresh: bool,
+    /// `anthropic:NAME` or `openai:NAME`. Its address and key come from the host's environment.
+    #[serde(default)]
+    pub model: Option<String>,
+    /// The most billable tokens that the model may use, in place of [`super::DEFAULT_BUDGET`].
+    #[serde(default)]
+    pub budget: Option<u64>,
+}
+
+/// A run with what it was asked, which may hold a URL's credentials and is never shown.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Stored {
+    pub run: SetupRun,
+    pub request: NewSetup,
+}
+
+impl Operation for NewSetup {
+    type Output = SetupRun;
+
+    async fn run(mut self, launcher: &Launcher) -> Result<SetupRun> {
+        let (source, _) = launcher.read_source(Some(&self.repository), None).await?;
+        let (repository, identities) = source.map(|source| (source.shown, source.identities)).unwrap_or_default();
+        let scope = launcher.project_for(self.scope.as_ref(), &identities).await?;
+        if !scope.is_project() {
+            return Err(Error::new("setup.scope", format!("{scope} is no project, and the profile is for one"))
+                .hint("give --scope ORG/WORKSPACE/PROJECT"));
+        }
+        let _turn = loop {
+            if let Some(turn) = launcher.try_setup_turn(&scope)? {
+                break turn;
+            }
+            match launcher.stored_setups(&scope).await?.into_iter().next() {
+                Some(Stored { run, .. }) if run.status == SetupStatus::Running => return Ok(run),
+                _ => tokio::time::sleep(POLL).await,
+            }
+        };
+        let mut earlier = launcher.stored_setups(&scope).await?;
+        for stored in &mut earlier {
+            launcher.settle_setup(stored).await?;
+        }
+        for old in earlier.iter().skip(KEPT - 1) {
+            let _ = std::fs::remove_file(launcher.screenshot_path(&old.run.id)?);
+            launcher.store().await?.remove_setup(&old.run.id).await?;
+        }
+        let run = match earlier.into_iter().next().filter(|latest| latest.run.status.can_go_on()) {
+            Some(Stored { run, request }) => {
+                self.add(request);
+                SetupRun { repository, ..run }
+            }
+            None => new_run(scope, repository)?,
+        };
+        let mut driver = Driver::open(launcher, Stored { run, request: self }).await?;
+        driver.review().await?;
+        driver.save().await.map(|()| driver.stored.run)
+    }
+}
+
+impl NewSetup {
+    /// Keeps the answers that a waiting run was given before.
+    fn add(&mut self, earlier: Self) {
+        self.without.extend(earlier.without);
+        self.fresh |= earlier.fresh;
+        self.image = self.image.take().or(earlier.image);
+        self.existing_profile = self.existing_profile.or(earlier.existing_profile);
+        self.path = self.path.take().or(earlier.path);
+        self.model = self.model.take().or(earlier.model);
+        self.budget = self.budget.or(earlier.budget);
+    }
+}
+
+fn new_run(scope: Scope, repository: String) -> Result<SetupRun> {
+    Ok(SetupRun {
+        id: new_id()?.into(),
+        status: SetupStatus::Pending,
+        scope,
+        repository,
+        created: Timestamp::now(),
+        missing: Vec::new(),
+        needs: Vec::new(),
+        existing_profile: None,
+        launches: Vec::new(),
+        log: Vec::new(),
+        proof: None,
+        screenshot: None,
+        record: None,
+        record_file: None,
+        profile: None,
+        warm: false,
+        tokens: 0,
+        warnings: Vec::new(),
+        error: None,
+    })
+}
+
+/// Takes a pending or waiting run as far as it goes. One that is under way elsewhere is followed to its end.
+///
+/// After the future is dropped, the next [`FindSetup`] marks the run as failed and removes its sandboxes.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RunSetup {
+    /// The run.
+    pub id: String,
+}
+
+impl Operation for RunSetup {
+    type Output = SetupRun;
+
+    async fn run(self, launcher: &Launcher) -> Result<SetupRun> {
+        let (mut shown, mut was_running) = (0, false);
+        loop {
+            let scope = launcher.stored_setup(&self.id).await?.run.scope;
+            let turn = launcher.try_setup_turn(&scope)?;
+            let mut stored = launcher.stored_setup(&self.id).await?;
+            was_running |= stored.run.status == SetupStatus::Running;
+            for note in stored.run.log.iter().skip(shown).filter(|_| was_running) {
+                launcher.watcher().show(Update::Note(&note.text));
+                shown += 1;
+            }
+            match turn {
+                None => tokio::time::sleep(POLL).await,
+                Some(_turn) if stored.run.status.can_go_on() && !was_running => {
+                    return Box::pin(Driver::open(launcher, stored).await?.drive()).await;
+                }
+                Some(_turn) => return launcher.settle_setup(&mut stored).await.map(|()| stored.run),
+            }
+        }
+    }
+}
+
+/// Reads a run.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct FindSetup {
+    /// The run.
+    pub id: String,
+}
+
+impl Operation for FindSetup {
+    type Output = SetupRun;
+
+    async fn run(self, launcher: &Launcher) -> Result<SetupRun> {
+        let mut stored = launcher.stored_setup(&self.id).await?;
+        if stored.run.status == SetupStatus::Running
+            && let Some(_turn) = launcher.try_setup_turn(&stored.run.scope)?
+        {
+            stored = launcher.stored_setup(&self.id).await?;
+            launcher.settle_setup(&mut stored).await?;
+        }
+        Ok(stored.run)
+    }
+}
+
+/// Lists runs, newest first. The first that is ready has a project's install, start and test commands.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ListSetups {
+    /// Those of this project, or of the projects inside this scope.
+    pub scope: Scope,
+}
+
+impl Operation for ListSetups {
+    type Output = Vec<SetupRun>;
+
+    async fn run(self, launcher: &Launcher) -> Result<Vec<SetupRun>> {
+        let mut runs = Vec::new();
+        for Stored { run, .. } in launcher.stored_setups(&self.scope).await? {
+            let is_running = run.status == SetupStatus::Running;
+            runs.push(if is_running { launcher.run(FindSetup { id: run.id }).await? } else { run });
+        }
+        Ok(runs)
+    }
+}
+
+/// Finds the runs for which a value that has just been stored was the last one missing.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ResumableSetups {
+    /// Where values were stored.
+    pub scope: Scope,
+    /// Their names.
+    pub names: Vec<String>,
+}
+
+impl Operation for ResumableSetups {
+    type Output = Vec<SetupRun>;
+
+    async fn run(self, launcher: &Launcher) -> Result<Vec<SetupRun>> {
+        let mut runs = Vec::new();
+        for Stored { run, .. } in launcher.stored_setups(&self.scope).await? {
+            let was_needed = run.needs.iter().any(|need| self.names.contains(&need.name) && !need.optional);
+            if run.status == SetupStatus::NeedsInput && run.existing_profile.is_none() && was_needed {
+                let inputs = Inputs::of(launcher, &run.scope).await?;
+                if run.needs.iter().all(|need| need.optional || inputs.has(&need.name)) {
+                    runs.push(run);
+                }
+            }
+        }
+        Ok(runs)
+    }
+}
+
+/// Reads a run's screenshot.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ReadScreenshot {
+    /// The run.
+    pub id: String,
+}
+
+/// A picture of a page.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Screenshot {
+    /// The PNG file's content.
+    #[serde(with = "serde_bytes")]
+    pub png: Vec<u8>,
+}
+
+impl Operation for ReadScreenshot {
+    type Output = Screenshot;
+
+    async fn run(self, launcher: &Launcher) -> Result<Screenshot> {
+        let file = launcher.stored_setup(&self.id).await?.run.screenshot;
+        let file = file.ok_or_else(|| Error::new("setup.unknown", format!("run {} has no screenshot", self.id)))?;
+        Ok(Screenshot { png: tokio::fs::read(file).await.or_fail("home", "read the screenshot")? })
+    }
+}
