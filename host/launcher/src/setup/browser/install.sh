@@ -29,4 +29,16 @@ loader=$("$patchelf" --print-interpreter "$program")
 cp "$loader" "$stage/lib"
 "$patchelf" --set-interpreter "$home/lib/${loader##*/}" "$program"
 
-echo "<fontconfig><dir>$home/fonts</dir><cachedir prefix=\"xdg\">fonts</cachedir></fontconfig>" >"$stage/fonts.conf"
+alias_of() {
+  printf "<alias binding=\"same\"><family>%s</family><prefer><family>Liberation $1</family></prefer></alias>\n" "${@:2}"
+}
+cat >"$stage/fonts.conf" <<CONFIG
+<fontconfig>
+<dir>$home/fonts</dir>
+<cachedir prefix="xdg">fonts</cachedir>
+$(alias_of Sans sans sans-serif system-ui Arial Helvetica)
+$(alias_of Serif serif Times "Times New Roman")
+$(alias_of Mono monospace Courier "Courier New")
+<match><edit name="family" mode="append_last"><string>Liberation Sans</string></edit></match>
+</fontconfig>
+CONFIG
