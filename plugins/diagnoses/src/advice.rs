@@ -123,6 +123,7 @@ impl Problem {
             Self::PortTaken => found.rsplit(':').next().filter(|port| port.parse::<u16>().is_ok()).unwrap_or("").into(),
             Self::StaleLockfile(file, _) | Self::NoLockfile(file, _) => file.into(),
             Self::WrongRuntime(tool) => format!("{tool} {found}").trim_end().into(),
+            Self::MissingLibrary if !found.contains(char::is_lowercase) => found.to_lowercase(),
             _ => found.into(),
         }
     }

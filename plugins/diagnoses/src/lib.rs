@@ -147,6 +147,12 @@ mod tests {
     }
 
     #[test]
+    fn a_library_that_pkg_config_lacks_is_known_by_the_flags_that_are_asked_for() {
+        let found = diagnose("Specify MYSQLCLIENT_CFLAGS and MYSQLCLIENT_LDFLAGS env vars manually\n", 1).unwrap();
+        assert!(found.remedy.unwrap().ends_with("default-libmysqlclient-dev"));
+    }
+
+    #[test]
     fn colours_do_not_hide_a_cause() {
         let line = "a.c:1:10: \x1b[01;31m\x1b[Kfatal error: \x1b[m\x1b[Kzlib.h: No such file or directory\n";
         assert_eq!(problem(line, 1), Some(("missing-header".into(), "zlib.h".into())));

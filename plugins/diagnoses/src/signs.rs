@@ -30,6 +30,7 @@ pub const CONCLUSIVE: &[(&str, Problem)] = &[
     ("fatal error: %: No such file or directory", MissingHeader),
     ("unable to find library -l%", MissingLibrary),
     ("cannot find -l%", MissingLibrary),
+    ("Specify %_CFLAGS and *_LDFLAGS env vars", MissingLibrary),
     ("error: command '%' failed: No such file", MissingCommand),
     ("Error: % executable not found", MissingCommand),
     ("gyp ERR! stack Error: not found: %", MissingCommand),
