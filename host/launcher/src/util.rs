@@ -18,3 +18,12 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub fn millis_since(start: Instant) -> u64 {
     start.elapsed().as_millis() as u64
 }
+
+/// After this much output has passed, gives the buffers that it freed back to the system, which glibc would not.
+pub fn shrink_after(output_bytes: u64) {
+    #[cfg(target_env = "gnu")]
+    if output_bytes > prestage_wire::MAX_CHUNK as u64 {
+        // SAFETY: it touches only memory that is free.
+        unsafe { libc::malloc_trim(0) };
+    }
+}

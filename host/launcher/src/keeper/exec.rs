@@ -47,10 +47,12 @@ impl Keeper {
                     if masked { self.variables.masks() } else { tokio::sync::watch::channel(Default::default()).1 };
                 let (screen, handle) = (Screen::new(masks, call.from), call.handle.clone());
                 let mut relay = Relay { screen, shown: shown.unwrap_or(0), on_terminal, to };
-                tokio::select! {
+                let end = tokio::select! {
                     end = relay.pass_output(call) => end.unwrap_or(End::ClientGone),
                     () = pass_input(&handle, from) => End::ClientGone,
-                }
+                };
+                crate::util::shrink_after(relay.screen.confirmed.written);
+                end
             }
             None => End::RunnerLost,
         };

@@ -85,7 +85,9 @@ impl Driver {
                 progress.answer = Some(self.call.clone());
             }
         });
+        let output_bytes = self.call.output_bytes;
         self.record(outcome).await;
+        crate::util::shrink_after(output_bytes);
     }
 
     /// `None` if the connection has ended.
