@@ -11,7 +11,6 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 
 const CODE: &str = "image.bootstrap";
-const MIRROR: &str = "http://deb.debian.org";
 const KEYRING: &str = "usr/share/keyrings/debian-archive-keyring.gpg";
 const OPTIONS: [&str; 9] = [
     // For root too, so that its mounts never show on the host.
@@ -50,15 +49,15 @@ pub(crate) async fn debian(mirror: Option<&str>, mut tar: tokio::fs::File, progr
     if !keyring.exists() {
         keyring = borrow(tools.path(), "debian-archive-keyring").await?.join(KEYRING);
     }
-    let mirror = mirror.unwrap_or(MIRROR).trim_end_matches('/');
+    // With no sources, mmdebstrap takes Debian's own archive, with its updates and security fixes.
+    let suites = ["debian bookworm", "debian bookworm-updates", "debian-security bookworm-security"];
+    let sources = mirror.map(|mirror| suites.map(|suite| format!("deb {}/{suite} main", mirror.trim_end_matches('/'))));
 
     let mut child = Command::new(program)
         .args(OPTIONS)
         .arg(format!("--keyring={}", keyring.display()))
         .args(["bookworm", "-"])
-        .arg(format!("deb {mirror}/debian bookworm main"))
-        .arg(format!("deb {mirror}/debian bookworm-updates main"))
-        .arg(format!("deb {mirror}/debian-security bookworm-security main"))
+        .args(sources.iter().flatten())
         .current_dir("/")
         .stdin(Stdio::null())
         // With pipes, it notices when we are gone and cleans up after itself.

@@ -5,7 +5,7 @@ use prestage_model::{Error, Result};
 
 use super::setting;
 
-const DEBIAN: &str = "docker.io/library/debian:12";
+const DEBIAN: &str = "debian:12";
 const APT: &[(&str, u32, &str)] = &[
     ("usr/local/bin/apt", 0o755, include_str!("apt.sh")),
     ("usr/local/bin/apt-get", 0o755, include_str!("apt.sh")),

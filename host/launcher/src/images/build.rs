@@ -16,6 +16,10 @@ use crate::launch::{NewLaunch, Update, Watcher};
 pub const STANDARD_RECIPE: &str = include_str!("standard.sh");
 
 pub(super) const RUNTIME_TOOL: &str = "usr/local/bin/prestage-runtime";
+const RUNTIME_FILES: &[(&str, u32, &str)] = &[
+    (RUNTIME_TOOL, 0o755, include_str!("runtime.sh")),
+    ("usr/local/libexec/prestage-conda/conda.py", 0o644, include_str!("conda.py")),
+];
 const CHANNEL: &str = "PRESTAGE_CONDA_CHANNEL";
 
 impl Launcher {
@@ -29,7 +33,7 @@ impl Launcher {
             Err(error) => return Err(error),
         };
         stack = base::with_unattended_apt(&importer, stack).await?;
-        let tool = importer.files(&[(RUNTIME_TOOL, 0o755, include_str!("runtime.sh"))]).await?;
+        let tool = importer.files(RUNTIME_FILES).await?;
         if !stack.layers.contains(&tool) {
             stack.layers.push(tool);
         }

@@ -8,7 +8,7 @@ usage="usage: prestage-runtime versions TOOL                       list what can
        prestage-runtime docker-plugins                      install Docker's Compose and Buildx
 TOOL is node, python, go or rust."
 root=/opt/runtimes
-channel=${PRESTAGE_CONDA_CHANNEL:-https://conda.anaconda.org/conda-forge}
+client=/usr/local/libexec/prestage-conda
 
 fail() {
     echo "$1" >&2
@@ -19,43 +19,35 @@ as_root() {
     sudo --preserve-env env HOME="$cache" PATH="$PATH" "$@"
 }
 
-fetch_micromamba() {
-    local platform sha256
-    case $(uname -m) in
-    x86_64) platform=linux-64 sha256=8761c382127e6363bd9e0a2451aa3ef90d071a79133f736e2f759a3bf13040dd ;;
-    aarch64) platform=linux-aarch64 sha256=e705ffeed90ce0659eb546e4b1e1028c9eaf0bc9cc854867b19ac5ce0ba5852f ;;
-    *) fail "conda-forge has no runtimes for $(uname -m)" ;;
-    esac
-    curl --fail --silent --show-error --location --retry 3 --output "$cache/micromamba.tar.bz2" \
-        "$channel/$platform/micromamba-2.9.0-0.tar.bz2"
-    echo "$sha256  $cache/micromamba.tar.bz2" | sha256sum --check --quiet
-    as_root mkdir -p /usr/local/libexec
-    as_root tar --extract --no-same-owner --file "$cache/micromamba.tar.bz2" --directory /usr/local/libexec \
-        --strip-components 1 bin/micromamba
+fetch_client() {
+    if ! /usr/bin/python3 -m pip --version &>/dev/null; then
+        as_root apt-get install --yes --no-install-recommends python3-pip
+    fi
+    as_root /usr/bin/python3 -m pip install --quiet --no-cache-dir --no-compile --only-binary :all: \
+        --target "$client/lib" py-rattler==0.30.0 2>&1 | { grep -v "as the 'root' user" || true; }
 }
 
-mamba() {
-    [[ -x /usr/local/libexec/micromamba ]] || fetch_micromamba
-    as_root /usr/local/libexec/micromamba "$@" --no-rc --root-prefix "$cache" --override-channels --channel "$channel"
+conda() {
+    [[ -d $client/lib/rattler ]] || fetch_client >&2
+    as_root env PYTHONPATH=$client/lib /usr/bin/python3 -B $client/conda.py "$cache" "$@"
 }
 
 versions() {
-    mamba search --json "$package" | jq -r '.result.pkgs[].version | select(test("^[0-9]+([.][0-9]+){2}$"))' |
-        sort --unique --version-sort
+    conda versions "$package" | { grep -E '^[0-9]+([.][0-9]+){2}$' || true; } | sort --unique --version-sort
 }
 
 install() {
     version=$(versions | awk -v start="$version" 'start == "" || index($0 ".", start ".") == 1' | tail -n 1)
     [[ -n $version ]] || fail "conda-forge has no such version of $tool"
     local home=$root/$tool/$version
-    local prefix=$home/prefix programs=() extras=()
+    local prefix=$home/prefix programs=() extras=() how=install
     case $tool in
     python) extras=(pip) ;;
     # Its dependencies are a second C toolchain.
-    rust) extras=(--no-deps "rust-std-$(uname -m)-unknown-linux-gnu==$version") ;;
+    rust) how=install-alone extras=("rust-std-$(uname -m)-unknown-linux-gnu==$version") ;;
     esac
     echo "Installing $tool $version"
-    mamba create --quiet --yes --prefix "$prefix" "$package==$version" "${extras[@]}"
+    conda "$how" "$prefix" "$package==$version" "${extras[@]}"
 
     shopt -s nullglob
     case $tool in
@@ -87,7 +79,7 @@ install() {
 
 docker_plugins() {
     local prefix=/opt/docker-plugins plugins=/usr/local/lib/docker/cli-plugins plugin
-    mamba create --quiet --yes --no-deps --prefix "$prefix" docker-compose docker-buildx
+    conda install-alone "$prefix" docker-compose docker-buildx
     as_root mkdir -p "$plugins"
     # These builds do not know their own versions, and Compose refuses a Buildx that gives none.
     for plugin in docker-compose docker-buildx; do
