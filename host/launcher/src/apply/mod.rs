@@ -7,6 +7,7 @@ mod file;
 mod load;
 mod reconcile;
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 
 pub use file::schema;
@@ -132,11 +133,12 @@ async fn review_scripts(scopes: &[Checked]) -> Result<Vec<String>> {
     for Checked { scope, profiles, .. } in scopes {
         for (name, settings) in profiles {
             let scripts = (settings.setup.script.as_str(), settings.setup.start.as_deref());
-            if !reviewed.contains_key(&scripts) {
-                reviewed.insert(
-                    scripts,
-                    review_both(Some(scripts.0), scripts.1).await.map_err(about("profile", name.as_str(), scope))?,
-                );
+            if let Entry::Vacant(place) = reviewed.entry(scripts) {
+                place.insert(review_both(Some(scripts.0), scripts.1).await.map_err(about(
+                    "profile",
+                    name.as_str(),
+                    scope,
+                ))?);
             }
             warnings.extend(reviewed[&scripts].iter().map(|advice| format!("profile {name} of {scope}: {advice}")));
         }

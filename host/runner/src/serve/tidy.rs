@@ -3,6 +3,7 @@
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 
+use prestage_wire::inside::DOCKER_DATA;
 use walkdir::os::unix::{FileTypeExt, MetadataExt};
 
 use super::changes::{Changed, Changes};
@@ -17,7 +18,8 @@ pub fn tidy(changes: &Changes) -> io::Result<u64> {
         let is_pid_file = entry.file_type().is_file()
             && (path.extension().is_some_and(|extension| extension == "pid") || entry.file_name() == "pid")
             && files::read(&path.to_string_lossy(), 4096).is_ok_and(|text| starts_with_a_pid(&text));
-        if is_pid_file || entry.file_type().is_socket() {
+        // Docker's images are not ours to edit, and its daemon clears what is stale.
+        if (is_pid_file || entry.file_type().is_socket()) && !path.starts_with(DOCKER_DATA) {
             files::remove(path.as_os_str().as_bytes())?;
         } else if let Some(file) = if_present(entry.metadata().map_err(Into::into))? {
             // Package managers link one file into many places.
