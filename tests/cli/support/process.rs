@@ -62,6 +62,9 @@ pub trait Run {
 
 impl Run for Command {
     fn start(&mut self) -> Running {
+        // A shell starts a background job with Ctrl-C ignored, which our children would inherit.
+        // SAFETY: this installs no handler.
+        unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
         let piped = self.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = piped.spawn().unwrap();
         let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take().unwrap(), child.stderr.take().unwrap());
