@@ -15,6 +15,7 @@ mod network;
 mod output;
 mod plugins;
 mod report;
+mod scan;
 mod snapshot;
 mod store;
 
@@ -37,6 +38,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("variables", calls::variables),
     ("output", output::masked),
     ("plugins", plugins::host),
+    ("scan", scan::whole_process),
     ("idle", memory::idle),
     ("snapshot", snapshot::warm),
     ("store", store::full),
