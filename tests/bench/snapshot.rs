@@ -94,8 +94,9 @@ fn at_once(count: usize, command: &dyn Fn() -> Command) -> f64 {
     rustix::fs::sync();
     std::thread::sleep(std::time::Duration::from_secs(2));
     let began = Instant::now();
-    let running: Vec<_> =
-        (0..count).map(|_| command().stdin(Stdio::null()).stdout(Stdio::null()).spawn().unwrap()).collect();
+    let running: Vec<_> = (0..count)
+        .map(|_| command().stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
+        .collect();
     assert!(running.into_iter().all(|mut child| child.wait().unwrap().success()));
     began.elapsed().as_secs_f64() * 1000.0
 }

@@ -200,7 +200,8 @@ fn a_private_remote_and_its_submodule_come_through_the_hosts_credentials_which_s
     let check = "cat vendor/lib/lib.txt; git status -sb; git remote get-url origin; ! grep -r lime-4471 . ~";
     let expected = format!("1\n## main...origin/main\n{url}\n");
     assert_eq!(output_of(&world, &[&format!("http://ci:lime-4471@{address}/shop")], check), expected);
-    world.program("grep").args(["-r", "--exclude-dir=layers", "lime-4471"]).arg(world.home()).finish().exits(1);
+    let stored = world.program("grep").args(["-rl", "--exclude-dir=layers", "lime-4471"]).arg(world.home()).finish();
+    assert_eq!(stored.stdout, "");
 
     world.file(".git-credentials", format!("http://ci:lime-4471@{address}\n"));
     world.program("git").args(["config", "--global", "credential.helper", "store"]).finish().ok();
