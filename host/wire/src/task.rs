@@ -51,8 +51,6 @@ pub enum Task {
     Processes,
     /// Asks those processes to end, and after this long makes them: [`Answer::Nothing`].
     EndProcesses(Duration),
-    /// Removes new sockets and pid files, and measures what differs from the image: [`Answer::DiskUsed`].
-    Tidy,
     /// Sums up what differs from the image under a folder: [`Answer::Fingerprint`].
     Fingerprint {
         /// The folder.
@@ -88,8 +86,6 @@ pub enum Answer {
     },
     /// The processes, oldest first.
     Processes(Vec<Process>),
-    /// In bytes.
-    DiskUsed(u64),
     /// A number that changes when any file does, and is 0 when none differs from the image.
     Fingerprint(u64),
 }
@@ -209,6 +205,8 @@ pub struct Sweep {
     pub secrets: Vec<NamedValue>,
     /// Literals around which a policy wants to read.
     pub needles: Vec<Vec<u8>>,
+    /// Whether to also remove sockets and pid files, and measure the rest, for a snapshot.
+    pub tidy: bool,
 }
 
 /// What a sweep found.
@@ -218,6 +216,8 @@ pub struct Swept {
     pub files: u64,
     /// The files with a secret or a needle, by path.
     pub hits: Vec<FileHit>,
+    /// After tidying, the disk that the changed files take.
+    pub bytes: u64,
 }
 
 /// A file that holds a secret or a needle.

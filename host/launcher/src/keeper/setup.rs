@@ -91,19 +91,10 @@ impl Keeper {
             failure = failure.or(self.seal(live, secrets, hand_over).await?);
         }
         let since = Instant::now();
-        let tidy = async { if for_snapshot { Some(runner.ask(Task::Tidy).await) } else { None } };
-        let (swept, tidied) = tokio::join!(self.sweep(live, setup, secrets, for_snapshot), tidy);
-        let is_clean = swept?;
+        let bytes = self.sweep(live, setup, secrets, for_snapshot).await?;
         failure.map_or(Ok(()), |failure| self.apply_policy(setup, failure))?;
-        Ok(match tidied {
-            Some(Ok(Answer::DiskUsed(bytes))) if is_clean && self.fits_quota(bytes)? => {
-                Some(Capturable { bytes, since })
-            }
-            Some(Err(error)) => {
-                let reason = live.console.with(move |reader| reader.secrets.mask_str(&error.message)).await?;
-                self.journal.record(EventKind::SnapshotSkipped { reason: format!("could not {reason}") });
-                None
-            }
+        Ok(match bytes {
+            Some(bytes) if self.fits_quota(bytes)? => Some(Capturable { bytes, since }),
             _ => None,
         })
     }

@@ -26,14 +26,14 @@ struct Leak {
 }
 
 impl Keeper {
-    /// A secret that is left is an error. Returns whether the files may also go into a snapshot.
+    /// A secret that is left is an error. Returns the size of the snapshot, if the files may go into one.
     pub(super) async fn sweep(
         &self,
         live: &Live,
         setup: &Setup,
         secrets: &[NamedValue],
         for_snapshot: bool,
-    ) -> Result<bool> {
+    ) -> Result<Option<u64>> {
         let needles = live.console.with(|reader| reader.inspector.file_needles()).await?;
         let mut secrets = secrets.to_vec();
         if for_snapshot {
@@ -41,11 +41,12 @@ impl Keeper {
             let sensitive = values.iter().filter(|(name, _)| name.starts_with(SENSITIVE));
             secrets.extend(sensitive.map(|(name, value)| NamedValue::new(name, value.expose())));
         }
-        if secrets.is_empty() && needles.is_empty() {
-            return Ok(true);
+        let searches = !secrets.is_empty() || !needles.is_empty();
+        if !searches && !for_snapshot {
+            return Ok(None);
         }
         let (began, runner) = (Instant::now(), live.runner().await?);
-        let swept = runner.ask(Task::Sweep(Sweep { secrets, needles })).await;
+        let swept = runner.ask(Task::Sweep(Sweep { secrets, needles, tidy: for_snapshot })).await;
         let mut swept = match swept {
             Ok(Answer::Swept(swept)) => swept,
             Ok(_) => return Err(lost()),
@@ -72,15 +73,17 @@ impl Keeper {
         let (temporary, lasting): (Vec<_>, Vec<_>) = leaks.into_iter().partition(is_temporary);
         runner.remove(temporary.iter().map(|leak| leak.path.clone())).await.map_err(|_| refusal(&temporary))?;
         let deleted = temporary.into_iter().take(100).map(|leak| leak.shown).collect();
-        self.journal.record(EventKind::Swept { files: swept.files, deleted, duration_ms: millis_since(began) });
+        if searches {
+            self.journal.record(EventKind::Swept { files: swept.files, deleted, duration_ms: millis_since(began) });
+        }
         if !lasting.is_empty() {
             return Err(refusal(&lasting));
         }
-        let Some(reason) = with_variable else { return Ok(true) };
+        let Some(reason) = with_variable else { return Ok(for_snapshot.then_some(swept.bytes)) };
         let reason = live.console.with(move |reader| reader.secrets.mask_str(&reason)).await?;
         self.journal
             .record(EventKind::SnapshotSkipped { reason: format!("{reason}; write that file in a --start script") });
-        Ok(false)
+        Ok(None)
     }
 }
 

@@ -164,7 +164,6 @@ impl Runner {
             Task::Sweep(wanted) => sweep::sweep(&self.changes, &wanted).map(Answer::Swept),
             Task::Seal(secrets) => seal::seal(&secrets).map(|confine| Answer::Sealed { confine }),
             Task::Connections => Ok(Answer::Bytes(files::connections())),
-            Task::Tidy => tidy::tidy(&self.changes).map(Answer::DiskUsed),
             Task::Processes => processes::list().map(Answer::Processes),
             Task::EndProcesses(grace) => {
                 self.shells.cancel(|_| true);

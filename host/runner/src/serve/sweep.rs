@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::thread;
 
 use aho_corasick::AhoCorasick;
@@ -12,6 +12,7 @@ use prestage_mask::Secrets;
 use prestage_wire::{FileHit, Sweep, Swept};
 
 use super::changes::{Changed, Changes};
+use super::tidy::tidy;
 use crate::os::{Doing, if_present};
 
 const MAX_THREADS: usize = 8;
@@ -28,6 +29,7 @@ pub fn sweep(changes: &Changes, wanted: &Sweep) -> io::Result<Swept> {
             .then(|| AhoCorasick::new(&wanted.needles))
             .transpose()
             .map_err(io::Error::other)?,
+        tidied_bytes: wanted.tidy.then(AtomicU64::default),
     };
     let changed = changes.all()?;
     let next = AtomicUsize::new(0);
@@ -50,24 +52,30 @@ pub fn sweep(changes: &Changes, wanted: &Sweep) -> io::Result<Swept> {
         io::Result::Ok(hits)
     })?;
     hits.sort_by(|a, b| a.path.cmp(&b.path));
-    Ok(Swept { files: changed.iter().filter(|file| file.entry.file_type().is_file()).count() as u64, hits })
+    let files = changed.iter().filter(|file| file.entry.file_type().is_file()).count() as u64;
+    Ok(Swept { files, hits, bytes: searcher.tidied_bytes.map_or(0, AtomicU64::into_inner) })
 }
 
 struct Searcher {
     secrets: Secrets,
     needles: Option<AhoCorasick>,
+    /// Only before a snapshot. Tidying shares this pass, since looking each file up is most of the cost of both.
+    tidied_bytes: Option<AtomicU64>,
 }
 
 impl Searcher {
     fn search(&self, Changed { path, entry }: &Changed) -> io::Result<Option<FileHit>> {
         let mut secrets = self.secrets.search(entry.file_name().as_bytes())?;
-        let mut excerpt = String::new();
+        let (mut excerpt, mut known_status) = (String::new(), None);
         if entry.file_type().is_symlink() {
             secrets.extend(self.secrets.search(std::fs::read_link(entry.path())?.as_os_str().as_bytes())?);
-        } else if entry.file_type().is_file() {
-            let mut file =
-                File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(entry.path())?;
-            let status = file.metadata()?;
+        } else if entry.file_type().is_file() && (!self.secrets.is_empty() || self.needles.is_some()) {
+            let open = |flags| {
+                File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK | flags).open(entry.path())
+            };
+            // Recording the time of access would cost a write for each file. Only a file's owner may forgo it.
+            let mut file = open(libc::O_NOATIME).or_else(|_| open(0))?;
+            let status = known_status.insert(file.metadata()?);
             if let Some(needles) = self.needles.as_ref().filter(|_| status.size() <= MAX_JUDGED_BYTES) {
                 let mut content = Vec::new();
                 file.read_to_end(&mut content)?;
@@ -81,6 +89,10 @@ impl Searcher {
                 // A service may be appending as fast as we read.
                 secrets.extend(self.secrets.search(file.take(status.size()))?);
             }
+        }
+        if let Some(bytes) = &self.tidied_bytes {
+            let status = known_status.map_or_else(|| entry.path().symlink_metadata(), Ok)?;
+            bytes.fetch_add(tidy(path, &status), Ordering::Relaxed);
         }
         secrets.sort();
         secrets.dedup();
