@@ -88,7 +88,10 @@ fn port_reaches_a_service_on_the_sandboxes_loopback() {
         open F, ">up"; while ($c = $s->accept) { local $/; print $c uc <$c>; close $c }' & until [ -e up ]; do sleep 0.02; done"#;
     call(&sandbox, echo).ok();
     let running = world.command(&["port", &sandbox.id, "0:3000", "0:3001"]).start();
-    running.wait_for("port 3001");
+    // The addresses go to stdout, which is read apart from the notes on stderr.
+    crate::support::eventually("both addresses", || {
+        running.printed().lines().filter(|line| line.starts_with("127.")).count() == 2
+    });
     let printed = running.printed();
     let addresses: Vec<_> = printed.lines().take(2).collect();
     assert!(addresses.iter().all(|address| address.starts_with("127.0.0.1:")), "{printed}");
