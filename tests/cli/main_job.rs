@@ -43,3 +43,19 @@ fn an_ordinary_user_does_the_whole_job_in_one_command() {
     world.command(&run).start().slow().finish().ok().says("Start the database").says("3 passed");
     world.expect_no_sandbox();
 }
+
+#[test]
+fn a_root_with_nothing_but_bash_gives_sudo_commits_and_a_pull() {
+    let world = World::new();
+    let pack = "tar -chf bash.tar /bin/bash $(ldd /bin/bash | grep -o '/[^ ]*')";
+    world.program("bash").args(["-c", pack]).finish().ok();
+    world.run(&["image", "import", "bash", "bash.tar"]).ok();
+    let repo = world.repo("shop", &[("a", "1\n")]);
+    let sandbox = world.launch(&[repo.path(), "--image", "bash"]);
+
+    let ids = sandbox.sh("echo $UID; sudo bash -c 'echo $UID'; echo 2 > a; git commit -qam Work").ok().stdout;
+    sandbox.run("pull", &[]).ok();
+
+    assert_eq!(ids, "1000\n0\n");
+    assert_eq!(repo.git(&["log", "-1", "--format=%an: %s", &format!("prestage/{}", sandbox.id)]), "Test User: Work");
+}
