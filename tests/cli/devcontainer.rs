@@ -69,6 +69,9 @@ fn a_dockerfile_is_built_in_a_sandbox_with_its_arguments_and_target() {
     let repo = world.repo("shop", &[("web/.devcontainer/Dockerfile", dockerfile), (&format!("web/{FILE}"), config)]);
     let pack = r#"tar -chf web/root.tar /bin/{bash,sh} $(ldd /bin/bash | grep -o '/[^ ]*')"#;
     world.program("bash").args(["-c", pack]).current_dir(repo.path()).finish().ok();
+    // This value is in bash itself, so masking it on the way out would corrupt the image.
+    let sensitive = ["env", "set", "KEY", "--sensitive"];
+    world.command(&sensitive).current_dir(repo.path()).finish_with("BASH_VERSINFO").ok();
     add(&world, &repo, &["web"]).ok();
     assert!(world.launches().is_empty());
     let sandbox = world.launch(&[repo.path()]);

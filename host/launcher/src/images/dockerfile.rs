@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use prestage_model::{Choice, Context, Error, FailurePolicy, LaunchId, Outcome, Result, Setup};
-use tokio::io::AsyncWriteExt;
+use prestage_model::{Choice, Context, Error, FailurePolicy, LaunchId, Result, Setup};
 
 use super::Image;
 use crate::Launcher;
-use crate::launch::{Exec, NewLaunch, Output, Remove, Repository, Stream};
+use crate::launch::{NewLaunch, Remove, Repository, Role};
 
 const TAG: &str = "prestage-build";
 const MAX_ENV_BYTES: u64 = 8 << 20;
@@ -72,29 +71,15 @@ impl Launcher {
     }
 
     async fn output_of(&self, id: &LaunchId, bash: &str, most: u64) -> Result<tempfile::NamedTempFile> {
-        let failed =
-            |why: String| Error::new("image.build", format!("could not get the image out of its sandbox: {why}"));
-        let file =
-            tempfile::NamedTempFile::new_in(self.home().dir("scratch")?).map_err(|error| failed(error.to_string()))?;
-        let mut to = tokio::fs::File::create(&file).await.map_err(|error| failed(error.to_string()))?;
-        let mut process =
-            self.exec(id, Exec { argv: ["bash", "-c", bash].map(Into::into).into(), ..Exec::default() }).await?;
-        let (mut size, mut complaint) = (0, Vec::new());
-        loop {
-            match process.next().await? {
-                Output::Bytes(Stream::Stderr, bytes) => complaint = bytes,
-                Output::Bytes(_, _) if size > most => {
-                    return Err(failed(format!("it is larger than {} MiB", most >> 20)));
-                }
-                Output::Bytes(_, bytes) => {
-                    size += bytes.len() as u64;
-                    to.write_all(&bytes).await.map_err(|error| failed(error.to_string()))?;
-                }
-                Output::Ended(ended) if ended.outcome == (Outcome::Exited { code: 0 }) => {
-                    return to.flush().await.map(|()| file).map_err(|error| failed(error.to_string()));
-                }
-                Output::Ended(_) => return Err(failed(String::from_utf8_lossy(&complaint).trim().into())),
-            }
+        let doing = "get the image out of its sandbox";
+        let file = tempfile::NamedTempFile::new_in(self.home().dir("scratch")?).or_fail("image.build", doing)?;
+        let mut to = tokio::fs::File::create(&file).await.or_fail("image.build", doing)?;
+        // One byte more than the limit tells a stream that is too long from one that just fits.
+        let bounded = format!("set -o pipefail; {bash} | head -c {}", most + 1);
+        let copied = self.copy_output(id, &["bash", "-c", &bounded], Role::Command, &mut to).await;
+        if file.as_file().metadata().is_ok_and(|written| written.len() > most) {
+            return Err(Error::new("image.build", format!("could not {doing}: it is larger than {} MiB", most >> 20)));
         }
+        copied.or_fail("image.build", doing).map(|()| file)
     }
 }

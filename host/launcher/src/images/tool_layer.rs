@@ -43,6 +43,7 @@ impl Launcher {
         Ok(layer)
     }
 
+    /// The bytes come unmasked, since masking would corrupt an archive.
     pub(crate) async fn copy_output(
         &self,
         id: &LaunchId,
