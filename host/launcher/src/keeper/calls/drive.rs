@@ -79,11 +79,6 @@ impl Driver {
         self.open.progress.send_modify(|progress| {
             rest.into_iter().flatten().for_each(|piece| progress.transcript.push(piece));
             self.call.output_bytes = progress.transcript.end;
-            // A runner that has answered will give a keeper after us the same answer, so the caller need not wait for
-            // the journal. Any other answer is ours alone.
-            if matches!(outcome, Outcome::Exited { .. } | Outcome::TimedOut) {
-                progress.answer = Some(self.call.clone());
-            }
         });
         let output_bytes = self.call.output_bytes;
         self.record(outcome).await;
@@ -180,8 +175,9 @@ impl Driver {
             let output = self.open.progress.borrow().transcript.encode();
             journal.store.save_call(&journal.id, &self.call, output)
         };
+        // The journal hears first: were we and the runner to die now, the caller would know what the journal never can.
         let mut is_saved = save().await.is_ok();
-        self.open.progress.send_if_modified(|progress| progress.answer.replace(self.call.clone()).is_none());
+        self.open.progress.send_modify(|progress| progress.answer = Some(self.call.clone()));
         for _ in 0..STORE_TRIES {
             if is_saved {
                 break;
