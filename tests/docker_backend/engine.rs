@@ -141,7 +141,7 @@ fn a_user_without_an_id_map_is_told_and_gets_docker_and_later_the_same_image_nat
 fn settings_that_cannot_be_had_are_refused_with_the_way_out() {
     for (name, value, says) in [
         ("DOCKER_HOST", "unix:///nowhere/docker.sock", "does not answer"),
-        ("DOCKER_HOST", "ssh://example.com", "must run on this machine"),
+        ("DOCKER_HOST", "ssh://example.com", "forward its socket"),
         ("PRESTAGE_DOCKER_RUNTIME", "sysbox-runc", "has no runtime"),
         ("PRESTAGE_DOCKER_PRIVILEGED", "maybe", "set it to 1"),
         ("PRESTAGE_BACKEND", "dokcer", "native or docker"),

@@ -5,6 +5,7 @@
 mod support;
 
 mod engine;
+mod relayed;
 
 #[path = "../cli/agent.rs"]
 mod agent;

@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use prestage_wire::net::{self, MTU};
 use rustix::buffer::spare_capacity;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
 use smoltcp::phy::ChecksumCapabilities;
 use smoltcp::wire::{
     IPV4_HEADER_LEN, Icmpv4DstUnreachable, Icmpv4Message, Icmpv4Packet, IpProtocol, Ipv4Packet, Ipv4Repr,
@@ -40,12 +42,20 @@ impl Link {
     /// Replaces the contents of `packet`, whose capacity must be the MTU, with the next packet.
     pub async fn receive(&self, packet: &mut Vec<u8>) -> io::Result<()> {
         packet.clear();
-        self.0.async_io(Interest::READABLE, |tun| Ok(rustix::io::read(tun, spare_capacity(packet))?)).await.map(drop)
+        match self.0.async_io(Interest::READABLE, |tun| Ok(rustix::io::read(tun, spare_capacity(packet))?)).await? {
+            0 => Err(io::ErrorKind::UnexpectedEof.into()),
+            _ => Ok(()),
+        }
     }
 
-    /// Never waits. Like any link this may lose a packet, as when the sandbox has taken its side down.
+    /// Like any link this may lose a packet, as when the sandbox has taken its side down.
     pub fn send(&self, packet: &[u8]) {
-        _ = rustix::io::write(self.0.get_ref(), packet);
+        let link = self.0.get_ref();
+        // A tun device is never full. A socket in its place is, for the moment that its reader's thread takes.
+        if rustix::io::write(link, packet) == Err(Errno::AGAIN) {
+            _ = poll(&mut [PollFd::new(link, PollFlags::OUT)], Some(&Timespec { tv_sec: 0, tv_nsec: 100_000_000 }));
+            _ = rustix::io::write(link, packet);
+        }
     }
 
     pub fn send_datagram(&self, Ends { inside, outside }: Ends, payload: &[u8]) {

@@ -1,13 +1,16 @@
 //! Small bridges to the kernel that several modules need.
 
 use std::fmt::Display;
-use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd};
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
-use rustix::process::{Gid, Uid};
+use rustix::fs::{Mode, OFlags, ResolveFlags};
+use rustix::io::Errno;
+use rustix::process::{Gid, Pid, PidfdFlags, Uid, WaitId, WaitIdOptions};
 
 /// Says what was being done when a call failed.
 pub trait Doing<T> {
@@ -52,4 +55,47 @@ pub fn readable(fds: &[BorrowedFd<'_>], timeout: Option<Duration>) -> io::Result
     let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
     rustix::io::retry_on_intr(|| rustix::event::poll(&mut polled, timeout.as_ref()))?;
     Ok(polled.iter().map(|fd| !fd.revents().is_empty()).collect())
+}
+
+/// Can be read once this child has ended. It is not reaped.
+pub fn end_of(child: Pid) -> io::Result<OwnedFd> {
+    match rustix::process::pidfd_open(child, PidfdFlags::empty()) {
+        // gVisor has none.
+        Err(Errno::NOSYS) => {
+            let (ended, tell) = io::pipe()?;
+            std::thread::Builder::new().spawn(move || {
+                let wait =
+                    || rustix::process::waitid(WaitId::Pid(child), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
+                drop((rustix::io::retry_on_intr(wait), tell));
+            })?;
+            Ok(ended.into())
+        }
+        opened => Ok(opened?),
+    }
+}
+
+/// `openat2`. gVisor has none, and lets root open every process's descriptors anyway.
+pub fn open_at(
+    dir: impl AsFd,
+    path: impl AsRef<Path>,
+    flags: OFlags,
+    mode: Mode,
+    within: ResolveFlags,
+) -> io::Result<File> {
+    let no_link = if within.contains(ResolveFlags::NO_SYMLINKS) { OFlags::NOFOLLOW } else { OFlags::empty() };
+    match rustix::fs::openat2(&dir, path.as_ref(), flags, mode, within) {
+        Err(Errno::NOSYS) => Ok(rustix::fs::openat(dir, path.as_ref(), flags | no_link, mode)?.into()),
+        opened => Ok(opened?.into()),
+    }
+}
+
+/// Not `io::copy`, whose `splice` holds a pipe's lock while it waits for the socket. What has passed is erased.
+pub fn pass(from: &mut impl Read, to: &mut impl Write) -> io::Result<()> {
+    let mut chunk = vec![0; 64 << 10];
+    loop {
+        match from.read(&mut chunk)? {
+            0 => return Ok(()),
+            read => to.write_all(&chunk[..read]).map(|()| chunk[..read].fill(0))?,
+        }
+    }
 }

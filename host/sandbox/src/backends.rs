@@ -39,6 +39,8 @@ pub struct Engine {
     pub runtime: Option<String>,
     /// Who a sandbox's root is.
     pub root: Root,
+    /// Whether it shares no kernel or no files with us, so that a sandbox is reached through it.
+    pub relayed: bool,
     /// Whether a Docker daemon may run inside.
     pub docker_inside: bool,
     /// The control group controllers that it has, of `memory`, `cpu` and `pids`.

@@ -11,6 +11,8 @@ mod helper;
 mod ids;
 mod layers;
 mod native;
+#[cfg(feature = "docker")]
+mod relay;
 mod tools;
 
 pub use backend::{Backend, Check, Connection, Duplex, SandboxId, Spec};

@@ -62,7 +62,7 @@ pub struct Boot {
 impl Boot {
     /// The socket in `dir` that the runner listens on.
     pub const RUNNER_SOCKET: &str = "runner.sock";
-    /// The socket in `dir` on which init hands out a descriptor for its own process, and one for the network link.
+    /// The socket in `dir` on which init hands out a descriptor for the network link, and one for its own process.
     pub const INIT_SOCKET: &str = "init.sock";
     /// The folder in `dir` that holds the files that differ from the layers.
     pub const CHANGES: &str = "upper";
@@ -81,9 +81,38 @@ pub struct Contained {
     pub docker: bool,
     /// Add that daemon's data to the container's files and end, in place of starting the sandbox.
     pub stow: bool,
+    /// Whether the host comes through a [`Relay`].
+    pub relayed: bool,
+}
+
+/// What the runner's program does when an engine runs it in a container whose sockets the host cannot reach.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Relay {
+    /// Joins its input and output to the runner's stream.
+    Runner,
+    /// Joins them to the network link, with each packet after its size in two bytes.
+    Link,
+    /// Waits until the sandbox is up, and prints [`Relay::DONE`].
+    Ready,
+    /// Writes the sandbox's files to disk, and prints the same.
+    Sync,
+}
+
+impl Relay {
+    /// Each of them.
+    pub const ALL: [Self; 4] = [Self::Runner, Self::Link, Self::Ready, Self::Sync];
+    /// The sign of success.
+    pub const DONE: &[u8] = b"done\n";
+
+    /// Its command line. The sandbox could replace the program at any other path.
+    pub const fn command(self) -> [&'static str; 3] {
+        ["/proc/1/exe", "relay", ["runner", "link", "ready", "sync"][self as usize]]
+    }
 }
 
 impl Contained {
+    /// The folder that holds the two below. For a relayed sandbox it is a volume, and they are no mounts of their own.
+    pub const OURS: &str = "/dev/.prestage";
     /// Where the program is mounted. Nothing that a sandbox writes under `/dev` outlives it, so it cannot put
     /// another program here for the next start.
     pub const PROGRAM: &str = "/dev/.prestage/prestage-container";
@@ -91,6 +120,8 @@ impl Contained {
     pub const DIR: &str = "/dev/.prestage/sandbox";
     /// The file in that folder that holds this, as a frame.
     pub const REQUEST: &str = "request";
+    /// What the program says of a runtime that keeps no files.
+    pub const FORGETS: &str = "the runtime would drop its files, and the agent's work, when it stops";
 }
 
 /// Who the root of a sandbox in a container is.

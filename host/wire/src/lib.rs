@@ -7,6 +7,7 @@
 
 pub mod archive;
 mod boot;
+pub mod descriptors;
 pub mod folder;
 pub mod frame;
 mod greeting;
@@ -16,7 +17,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use boot::{Boot, Cgroups, Contained, Helper, IdMap, Job, Rlimits, Root};
+pub use boot::{Boot, Cgroups, Contained, Helper, IdMap, Job, Relay, Rlimits, Root};
 pub use greeting::{Greeting, Presence, Replaced};
 pub use task::{
     Answer, Called, Command, Exit, FileHit, Io, NamedValue, Process, ShellText, Sweep, Swept, Task, WindowSize,

@@ -36,7 +36,14 @@ impl Engine {
 
     pub fn start() -> Self {
         // On the same file system as Prestage's state.
-        Self::start_in(SCRATCH.into(), json!({}))
+        // Debian 12's gVisor mistakes every network namespace of a recent kernel for the host's.
+        let gvisor = match std::env::var("PRESTAGE_TEST_RUNSC") {
+            Ok(newer) => json!({"path": newer, "runtimeArgs": ["--overlay2=none"]}),
+            Err(_) => {
+                json!({"path": format!("{SCRATCH}/docker-engine/usr/bin/runsc"), "runtimeArgs": ["--network=none"]})
+            }
+        };
+        Self::start_in(SCRATCH.into(), json!({"runtimes": {"gvisor": gvisor}}))
     }
 
     /// With these settings added to its `daemon.json`.

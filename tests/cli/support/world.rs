@@ -97,6 +97,10 @@ impl World {
     pub fn use_engine(&mut self, engine: &Engine) {
         self.set("PRESTAGE_BACKEND", "docker");
         self.set("DOCKER_HOST", engine.host());
+        // For running the whole suite that way by hand.
+        for name in ["PRESTAGE_DOCKER_RUNTIME", "PRESTAGE_DOCKER_RELAY"] {
+            std::env::var(name).into_iter().for_each(|value| self.set(name, value));
+        }
     }
 
     /// Sets a variable for every later command.

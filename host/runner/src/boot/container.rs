@@ -13,6 +13,7 @@ use rustix::thread::CapabilitySet;
 
 use super::init::Init;
 use super::namespaces::{self, Side};
+use super::sockets::Sockets;
 use super::{docker, mounts};
 use crate::os::{Doing, become_user};
 use crate::serve::Changes;
@@ -25,13 +26,16 @@ pub fn run() -> io::Result<()> {
     super::forget_the_caller();
     let dir = File::open(Contained::DIR).doing("open the sandbox's folder")?;
     let request = File::open(Path::new(Contained::DIR).join(Contained::REQUEST));
-    let (Contained { root, created, docker, stow }, _) = request.and_then(frame::read).doing("read the request")?;
-    for ours in [Contained::DIR, Contained::PROGRAM] {
-        rustix::mount::unmount(ours, UnmountFlags::DETACH).doing(format_args!("detach {ours}"))?;
+    let (Contained { root, created, docker, stow, relayed }, _) =
+        request.and_then(frame::read).doing("read the request")?;
+    for ours in if relayed { &[Contained::OURS][..] } else { &[Contained::DIR, Contained::PROGRAM] } {
+        rustix::mount::unmount(*ours, UnmountFlags::DETACH).doing(format_args!("detach {ours}"))?;
     }
     for theirs in ENGINES_MOUNTS {
         let _ = rustix::mount::unmount(theirs, UnmountFlags::DETACH);
     }
+    refuse_a_root_that_forgets()?;
+    let sockets = if relayed { Sockets::hidden() } else { Sockets::in_dir(&dir) }?;
     if root != Root::Real {
         enter_namespaces(root)?;
     }
@@ -44,7 +48,16 @@ pub fn run() -> io::Result<()> {
         replace_placeholders();
         Ok(Changes::since(created))
     };
-    Init::set_up(&dir, enter, &Rlimits::default(), docker)?.run(dir)
+    Init::set_up(sockets, enter, &Rlimits::default(), docker)?.run(dir)
+}
+
+/// By default gVisor lays an overlay of its own, which names no folders, over the engine's, and drops it at each stop.
+fn refuse_a_root_that_forgets() -> io::Result<()> {
+    let forgets = |mount: &str| mount.contains(" / overlay ") && !mount.contains("lowerdir");
+    if fs::read_to_string("/proc/self/mounts")?.lines().any(forgets) {
+        return Err(io::Error::other(Contained::FORGETS));
+    }
+    Ok(())
 }
 
 /// Returns only in the child. The parent stays as the container's process until the child ends.

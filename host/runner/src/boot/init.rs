@@ -1,48 +1,40 @@
 //! Process 1 of a sandbox. It reaps, holds what must outlive a runner or a keeper, and starts the runner.
 
 use std::fs::File;
-use std::io::{self, IoSlice, Read};
+use std::io::{self, Read};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixListener;
 
 use prestage_wire::inside::HOSTNAME;
-use prestage_wire::{Boot, Rlimits};
-use rustix::fs::Mode;
-use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
+use prestage_wire::{Rlimits, descriptors};
 use rustix::process::{self, DumpableBehavior, Pid, PidfdFlags, Resource, Rlimit, Signal, WaitOptions};
 
 use super::docker::OnDemand;
+use super::sockets::Sockets;
 use super::{link, seccomp};
-use crate::os::{Doing, become_user, check, if_present, path_of, readable};
+use crate::os::{Doing, become_user, check, readable};
 use crate::serve::{self, Changes, Inheritance};
+use crate::tools::elevate;
 
 pub struct Init {
     keepers: UnixListener,
     tun: OwnedFd,
     docker: OnDemand,
+    sudo: Option<UnixListener>,
     inheritance: Inheritance,
 }
 
 impl Init {
-    /// Listens in the host's folder `dir`, and as the sandbox's root calls `enter` to set its file systems up.
+    /// As the sandbox's root, calls `enter` to set its file systems up.
     pub fn set_up(
-        dir: &File,
+        sockets: Sockets,
         enter: impl FnOnce() -> io::Result<Changes>,
         rlimits: &Rlimits,
         allow_docker: bool,
     ) -> io::Result<Self> {
         // The first process of a container leads a session already.
         let _ = process::setsid();
-        let listen = |name: &str| {
-            let path = path_of(dir).join(name);
-            if_present(std::fs::remove_file(&path))?;
-            UnixListener::bind(path).doing(format_args!("listen on {name}"))
-        };
-        // The keeper may be another user. The folders above keep everyone else out.
-        let usual = process::umask(Mode::empty());
-        let (keepers, listener) = (listen(Boot::INIT_SOCKET)?, listen(Boot::RUNNER_SOCKET)?);
-        process::umask(usual);
         let tun = link::open()?;
         become_user(0, 0, &[]).doing("become the sandbox's root")?;
         process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
@@ -53,13 +45,14 @@ impl Init {
         rustix::system::sethostname(HOSTNAME.as_bytes())?;
         limit(rlimits).doing("set resource limits")?;
         seccomp::apply()?;
-        let inheritance = Inheritance::new(listener, changes)?;
+        let inheritance = Inheritance::new(sockets.runner, changes)?;
+        let sudo = elevate::is_needed().then(elevate::listen).transpose()?;
 
         let null = File::options().read(true).write(true).open("/dev/null")?;
         rustix::stdio::dup2_stdin(&null)?;
         rustix::stdio::dup2_stdout(&null)?;
         rustix::stdio::dup2_stderr(&null)?;
-        Ok(Self { keepers, tun, docker, inheritance })
+        Ok(Self { keepers: sockets.init, tun, docker, sudo, inheritance })
     }
 
     /// Takes the host's folder, which nothing in the sandbox may have open.
@@ -67,7 +60,8 @@ impl Init {
         drop(dir);
         rustix::thread::set_name(c"prestage-init")?;
         let mut child_ended = watch_children()?;
-        let own_process = process::pidfd_open(process::getpid(), PidfdFlags::empty())?;
+        // A kernel without these has its sandboxes stopped by their engine.
+        let own_process = process::pidfd_open(process::getpid(), PidfdFlags::empty()).ok();
         // After the first, only the host asks for a runner; and since only this loop starts one, there are never two.
         let (mut runner, mut wanted) = (None, true);
         loop {
@@ -75,7 +69,7 @@ impl Init {
                 // SAFETY: init has one thread.
                 match check(unsafe { libc::fork() }) {
                     Ok(0) => {
-                        drop((self.keepers, self.tun, self.docker, child_ended, own_process));
+                        drop((self.keepers, self.tun, self.docker, self.sudo, child_ended, own_process));
                         block_only(&[]);
                         return serve::run(self.inheritance);
                     }
@@ -84,8 +78,17 @@ impl Init {
             }
             let hosts = runner.is_none().then(|| self.inheritance.listener());
             let mut watched = vec![child_ended.as_fd(), self.keepers.as_fd()];
-            watched.extend(hosts.into_iter().chain(self.docker.waiting()));
+            watched.extend(self.sudo.iter().map(AsFd::as_fd).chain(hosts).chain(self.docker.waiting()));
             let mut ready = readable(&watched, self.docker.timeout())?;
+            if let Some(Ok((caller, _))) = self.sudo.as_ref().filter(|_| ready.remove(2)).map(UnixListener::accept) {
+                // SAFETY: init has one thread.
+                if unsafe { libc::fork() } == 0 {
+                    drop((self, child_ended, own_process));
+                    block_only(&[]);
+                    rustix::thread::set_name(c"sudo")?;
+                    return elevate::answer(&caller);
+                }
+            }
             if runner.is_none() && ready.remove(2) {
                 wanted = self.inheritance.greet_without_runner().unwrap_or(false);
             }
@@ -103,18 +106,14 @@ impl Init {
             }
             if ready[1] {
                 // A keeper that left without its answer will ask again.
-                let _ = self.answer_keeper(&own_process);
+                let _ = self.answer_keeper(own_process.as_ref());
             }
         }
     }
 
-    fn answer_keeper(&self, own_process: &OwnedFd) -> io::Result<usize> {
-        let (keeper, _) = self.keepers.accept()?;
-        let fds = [own_process.as_fd(), self.tun.as_fd()];
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
-        let mut control = SendAncillaryBuffer::new(&mut space);
-        control.push(SendAncillaryMessage::ScmRights(&fds));
-        Ok(rustix::net::sendmsg(keeper, &[IoSlice::new(&[0])], &mut control, SendFlags::NOSIGNAL)?)
+    fn answer_keeper(&self, own_process: Option<&OwnedFd>) -> io::Result<()> {
+        let files: Vec<_> = [&self.tun].into_iter().chain(own_process).map(AsFd::as_fd).collect();
+        descriptors::send(self.keepers.accept()?.0, &files)
     }
 }
 

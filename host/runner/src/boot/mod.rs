@@ -6,7 +6,9 @@ mod init;
 mod link;
 mod mounts;
 mod namespaces;
+pub mod relay;
 mod seccomp;
+mod sockets;
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
@@ -21,6 +23,7 @@ use crate::os::{Doing, become_user, if_present};
 use crate::serve::Changes;
 use crate::unpack::Owners;
 use namespaces::Side;
+use sockets::Sockets;
 
 /// What init writes to the helper once the sandbox is up.
 const READY: &[u8] = b"\0";
@@ -90,7 +93,7 @@ fn start_sandbox(ids: IdMap, boot: &Boot) -> io::Result<()> {
             let dir = File::open(&boot.dir).doing("open the sandbox's folder")?;
             std::env::set_current_dir(&boot.layers_dir)?;
             let enter = || mounts::enter_root(&dir, &boot.layers).map(Changes::Upper);
-            let init = init::Init::set_up(&dir, enter, &boot.rlimits, true)?;
+            let init = init::Init::set_up(Sockets::in_dir(&dir)?, enter, &boot.rlimits, true)?;
             reporter.write_all(READY)?;
             drop(reporter);
             init.run(dir)

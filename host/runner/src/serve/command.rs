@@ -14,12 +14,12 @@ use prestage_wire::inside::{UID, USER};
 use prestage_wire::{Answer, CallId, Command, Exit, Io, Stream, WindowSize};
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
-use rustix::process::{Pid, PidfdFlags, Signal};
+use rustix::process::{Pid, Signal};
 
 use super::pump::Pump;
 use super::{Runner, processes, seal, terminal};
 use crate::accounts;
-use crate::os::{Doing, become_user, readable};
+use crate::os::{Doing, become_user, end_of, readable};
 
 /// How long `EXIT` traps get after a timeout.
 pub const GRACE: Duration = Duration::from_secs(3);
@@ -205,8 +205,7 @@ fn write_all(fd: &OwnedFd, mut bytes: &[u8]) -> io::Result<()> {
 
 fn wait(mut child: Child, timeout: Option<Duration>) -> io::Result<Exit> {
     let pid = Pid::from_child(&child);
-    let timed_out =
-        timeout.is_some() && !readable(&[rustix::process::pidfd_open(pid, PidfdFlags::empty())?.as_fd()], timeout)?[0];
+    let timed_out = timeout.is_some() && !readable(&[end_of(pid)?.as_fd()], timeout)?[0];
     if timed_out {
         processes::end(GRACE, |process| process.session == pid.as_raw_pid())?;
     }

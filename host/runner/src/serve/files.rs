@@ -10,12 +10,12 @@ use std::path::Path;
 use prestage_wire::inside::UID;
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 
-use crate::os::{Doing, if_present};
+use crate::os::{Doing, if_present, open_at};
 
 pub fn open_regular(path: &Path, flags: OFlags) -> io::Result<File> {
     let mode = Mode::from_raw_mode(if flags.contains(OFlags::CREATE) { 0o644 } else { 0 });
     let flags = flags | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::openat2(CWD, path, flags, mode, ResolveFlags::NO_MAGICLINKS)?);
+    let file = open_at(CWD, path, flags, mode, ResolveFlags::NO_MAGICLINKS)?;
     if !file.metadata()?.is_file() || rustix::fs::fstatfs(&file)?.f_type == rustix::fs::PROC_SUPER_MAGIC {
         return Err(io::Error::other("it is not a regular file"));
     }
@@ -38,9 +38,7 @@ pub fn connections() -> Vec<u8> {
         let read = |proc| {
             let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
             let resolve = ResolveFlags::BENEATH | ResolveFlags::NO_XDEV | ResolveFlags::NO_MAGICLINKS;
-            File::from(rustix::fs::openat2(proc, name, flags, Mode::empty(), resolve)?)
-                .take(2 << 20)
-                .read_to_end(&mut tables)
+            open_at(proc, name, flags, Mode::empty(), resolve)?.take(2 << 20).read_to_end(&mut tables)
         };
         let _ = File::open("/proc").and_then(read);
     }

@@ -32,6 +32,7 @@ use prestage_wire::{Answer, CallId, FromRunner, Presence, Replaced, Task, ToRunn
 
 use calls::Calls;
 pub use changes::Changes;
+pub use command::{GRACE, code};
 use console::Console;
 use ledger::Ledger;
 pub use seal::{domain, enter};

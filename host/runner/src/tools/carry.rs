@@ -10,7 +10,7 @@ use std::path::Path;
 
 use prestage_wire::{MAX_CHUNK, archive};
 
-use crate::os::if_present;
+use crate::os::{if_present, pass};
 
 pub fn run(args: &[OsString]) -> io::Result<()> {
     let input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
@@ -73,15 +73,4 @@ fn connect(port: u16, mut input: File, mut output: File) -> io::Result<()> {
         let _ = to_service.shutdown(Shutdown::Write);
     })?;
     pass(&mut service, &mut output)
-}
-
-/// Not `io::copy`, whose `splice` holds a pipe's lock while it waits for the socket.
-fn pass(from: &mut impl Read, to: &mut impl io::Write) -> io::Result<()> {
-    let mut chunk = vec![0; 64 << 10];
-    loop {
-        match from.read(&mut chunk)? {
-            0 => return Ok(()),
-            read => to.write_all(&chunk[..read])?,
-        }
-    }
 }

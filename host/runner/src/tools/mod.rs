@@ -2,6 +2,7 @@
 
 pub mod carry;
 pub mod docker;
+pub mod elevate;
 pub mod git;
 pub mod sudo;
 

@@ -25,6 +25,9 @@ struct Request {
 }
 
 pub fn run(args: Vec<OsString>) -> io::Result<()> {
+    if !rustix::process::geteuid().is_root() && super::elevate::is_needed() {
+        return super::elevate::ask(args);
+    }
     if let Some(real) = super::images_own("sudo") {
         // The caller chose that program, so it gets none of our privilege.
         rustix::thread::set_thread_res_uid(getuid(), getuid(), getuid())?;

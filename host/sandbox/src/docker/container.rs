@@ -42,15 +42,19 @@ impl Container<'_> {
             read_only: Some(read_only),
             ..Mount::default()
         };
-        let volume = self.engine.docker_inside.then(|| Mount {
+        let volume = |target: &str| Mount {
             typ: Some(MountType::VOLUME),
-            target: Some(DOCKER_DATA.into()),
+            target: Some(target.into()),
             volume_options: Some(MountVolumeOptions { labels: Some(labels.clone()), ..MountVolumeOptions::default() }),
             ..Mount::default()
-        });
-        let binds = [bind(self.program, Contained::PROGRAM, true), bind(self.dir, Contained::DIR, false)];
+        };
+        let mut mounts = match self.engine.relayed {
+            true => vec![volume(Contained::OURS)],
+            false => vec![bind(self.program, Contained::PROGRAM, true), bind(self.dir, Contained::DIR, false)],
+        };
+        mounts.extend(self.engine.docker_inside.then(|| volume(DOCKER_DATA)));
         let host_config = HostConfig {
-            mounts: Some(binds.into_iter().chain(volume).collect()),
+            mounts: Some(mounts),
             devices: Some(vec![DeviceMapping {
                 path_on_host: Some(TUN.into()),
                 path_in_container: Some(TUN.into()),

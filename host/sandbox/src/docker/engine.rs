@@ -24,9 +24,11 @@ const OWN_KERNELS: [&str; 3] = ["runsc", "gvisor", "kata"];
 
 const RUNTIME: &str = "PRESTAGE_DOCKER_RUNTIME";
 const PRIVILEGED: &str = "PRESTAGE_DOCKER_PRIVILEGED";
+const RELAY: &str = "PRESTAGE_DOCKER_RELAY";
 const REAL_ROOT: &str = "PRESTAGE_DOCKER_REAL_ROOT";
 
 /// A connection to an engine, in an API version that both sides speak.
+#[derive(Clone)]
 pub struct Client {
     pub api: bollard::Docker,
     host: String,
@@ -69,20 +71,24 @@ pub async fn find() -> Result<(Engine, String)> {
     let (info, version) = asked.map_err(client.failed("tell what it can do"))?;
     let is_podman = version.components.iter().flatten().any(|part| part.name.contains("Podman"));
 
-    let mut runtimes: Vec<_> = info.runtimes.unwrap_or_default().into_keys().collect();
+    let programs = info.runtimes.unwrap_or_default();
+    let mut runtimes: Vec<_> = programs.keys().cloned().collect();
     runtimes.sort();
     if let Some(unknown) = runtime.as_ref().filter(|runtime| !runtimes.contains(runtime)) {
         return Err(Error::new("docker.runtime", format!("the engine at {host} has no runtime {unknown:?}"))
             .hint(format!("set {RUNTIME} to one of {}, or unset it", runtimes.join(", "))));
     }
     let used = runtime.clone().or(info.default_runtime).unwrap_or_default();
-    if OWN_KERNELS.iter().any(|name| used.contains(name)) {
-        let message = format!("the runtime {used} has a kernel of its own, which cannot hand us a sandbox's link");
-        return Err(Error::new("docker.runtime", message).hint(format!("set {RUNTIME} to runc, crun or sysbox-runc")));
-    }
+    let used = format!("{used} {}", programs.get(&used).and_then(|it| it.path.as_deref()).unwrap_or_default());
+    let has_own_kernel = OWN_KERNELS.iter().any(|name| used.contains(name));
+    let here = rustix::system::uname();
+    let is_here = info.name.is_some_and(|name| name == here.nodename().to_string_lossy())
+        && info.kernel_version.is_some_and(|version| version == here.release().to_string_lossy());
+    let relayed = consent(RELAY)? || has_own_kernel || !is_here;
     let is_sysbox = used.contains("sysbox");
     let remaps = |option: &String| ["name=rootless", "name=userns"].contains(&option.as_str());
-    let root = if real_root {
+    // The root of another kernel is nobody on the host.
+    let root = if real_root || has_own_kernel {
         Root::Real
     } else if is_sysbox || info.security_options.iter().flatten().any(remaps) {
         Root::Remapped
@@ -90,13 +96,15 @@ pub async fn find() -> Result<(Engine, String)> {
         Root::Shifted
     };
     let is_zero = |text: String| text.trim() == "0";
-    if root != Root::Real && std::fs::read_to_string("/proc/sys/user/max_user_namespaces").is_ok_and(is_zero) {
+    if root != Root::Real && is_here && std::fs::read_to_string("/proc/sys/user/max_user_namespaces").is_ok_and(is_zero)
+    {
         return Err(no_namespaces("user.max_user_namespaces is 0"));
     }
     let controllers = [("memory", info.memory_limit), ("cpu", info.cpu_cfs_quota), ("pids", info.pids_limit)];
     let controllers = controllers.into_iter().filter(|(_, has)| *has == Some(true)).map(|(it, _)| it.into()).collect();
     let docker_inside = root != Root::Real && (privileged || is_sysbox);
-    Ok((Engine { host, is_podman, runtime, root, docker_inside, controllers }, info.server_version.unwrap_or_default()))
+    let engine = Engine { host, is_podman, runtime, root, relayed, docker_inside, controllers };
+    Ok((engine, info.server_version.unwrap_or_default()))
 }
 
 pub fn no_namespaces(why: &str) -> Error {
@@ -123,7 +131,7 @@ impl Client {
         let wants_tls = host.starts_with("tcp://") && setting("DOCKER_TLS_VERIFY").is_some();
         if wants_tls || !["unix://", "tcp://"].iter().any(|scheme| host.starts_with(scheme)) {
             return Err(Error::new("docker.host", format!("the Docker backend cannot use {host}"))
-                .hint("the engine must run on this machine: set DOCKER_HOST to unix://PATH, or to tcp://HOST:PORT without TLS"));
+                .hint("forward its socket (`ssh -NL /tmp/docker.sock:/var/run/docker.sock HOST`), and set DOCKER_HOST to unix:///tmp/docker.sock"));
         }
         let negotiate = async {
             bollard::Docker::connect_with_host(host)?.with_timeout(GREETING_PATIENCE).negotiate_version().await

@@ -1,10 +1,11 @@
-//! The Docker backend: an engine on this machine provides the root file system, the limits and the privilege to make
-//! namespaces. Inside, a sandbox has the same init, sockets and link as a native one, so no command goes through the
+//! The Docker backend: an engine provides the root file system, the limits and the privilege to make namespaces. Inside,
+//! a sandbox has the same init, sockets and link as a native one. Where they can be shared, no command goes through the
 //! engine.
 
 mod container;
 mod engine;
 mod images;
+mod relayed;
 mod upkeep;
 
 use std::fs::{self, File, Permissions};
@@ -16,7 +17,7 @@ use async_trait::async_trait;
 use bollard::query_parameters::{CreateContainerOptions, LogsOptions, RemoveContainerOptions, StopContainerOptions};
 use futures_util::TryStreamExt;
 use prestage_model::{Context, Error, Progress, Result};
-use prestage_wire::{Contained, frame};
+use prestage_wire::{Contained, Relay, frame};
 use serde::{Deserialize, Serialize};
 
 use crate::native::init::{self, Init};
@@ -93,7 +94,13 @@ impl Docker {
             None => self.create(&client, engine, id, spec).await?,
         };
         self.run(&client, id, &record, false).await?;
-        self.wait_for_init(&client, id).await
+        if !record.engine.relayed {
+            return self.wait_for_init(&client, id).await;
+        }
+        match relayed::ask(&client, &container::name(id), Relay::Ready).await {
+            Ok(true) => Ok(()),
+            _ => Err(self.last_words(&client, id).await),
+        }
     }
 
     fn dir(&self, id: &SandboxId) -> PathBuf {
@@ -102,6 +109,11 @@ impl Docker {
 
     fn record(&self, id: &SandboxId) -> Option<Record> {
         serde_json::from_slice(&fs::read(self.dir(id).join(RECORD)).ok()?).ok()
+    }
+
+    /// The engine of a sandbox that is reached through it.
+    async fn relay(&self, id: &SandboxId) -> Option<Result<Client>> {
+        Some(Client::connect(&self.record(id).filter(|record| record.engine.relayed)?.engine.host).await)
     }
 
     async fn client(&self, engine: &Engine) -> Result<Client> {
@@ -137,15 +149,21 @@ impl Docker {
     }
 
     async fn run(&self, client: &Client, id: &SandboxId, record: &Record, stow: bool) -> Result<()> {
-        let Engine { root, docker_inside: docker, .. } = record.engine;
-        let write = |file: File| {
-            file.set_permissions(Permissions::from_mode(0o644))?;
-            frame::write(file, &Contained { root, created: record.created, docker, stow }, &[])
-        };
-        File::create(self.dir(id).join(Contained::REQUEST))
-            .and_then(write)
-            .or_fail("sandbox.start", "write a request")?;
-        let started = found(client.api.start_container(&container::name(id), None).await);
+        let (Engine { root, docker_inside: docker, relayed, .. }, name) = (&record.engine, container::name(id));
+        let request = Contained { root: *root, created: record.created, docker: *docker, stow, relayed: *relayed };
+        if *relayed {
+            self.runs(client, id).await?;
+            let created = relayed::created(client, &name).await?;
+            relayed::supply(client, &name, &Contained { created, ..request }).await?;
+        } else {
+            let write = |file: File| {
+                file.set_permissions(Permissions::from_mode(0o644))?;
+                frame::write(file, &request, &[])
+            };
+            let written = File::create(self.dir(id).join(Contained::REQUEST)).and_then(write);
+            written.or_fail("sandbox.start", "write a request")?;
+        }
+        let started = found(client.api.start_container(&name, None).await);
         started.map_err(client.failed("start the sandbox"))?.map(drop).ok_or_else(|| removed(id))
     }
 
@@ -182,6 +200,10 @@ impl Docker {
         let reason = lines.try_collect::<String>().await.unwrap_or_default();
         match reason.trim() {
             reason if reason.starts_with("create namespaces") => engine::no_namespaces(reason),
+            Contained::FORGETS => {
+                Error::new("docker.runtime", format!("could not start the sandbox: {}", Contained::FORGETS))
+                    .hint("add \"--overlay2=none\" to its runtimeArgs in the engine's daemon.json")
+            }
             reason if reason.starts_with("open /dev/net/tun") => {
                 Error::new("sandbox.start", format!("could not start the sandbox: {reason}"))
                     .hint("sudo chmod 666 /dev/net/tun")
@@ -230,9 +252,8 @@ async fn remove_container(client: &Client, name: &str) -> Result<()> {
 }
 
 fn elsewhere(sign: &str) -> Error {
-    Error::new("docker.elsewhere", format!("the engine does not share this machine's kernel and files: {sign}")).hint(
-        "run Prestage where the engine runs, with PRESTAGE_HOME where it can see it, and a runtime that uses the host's kernel",
-    )
+    Error::new("docker.elsewhere", format!("the engine does not share this machine's kernel and files: {sign}"))
+        .hint("set PRESTAGE_DOCKER_RELAY=1, to reach sandboxes through the engine")
 }
 
 fn removed(id: &SandboxId) -> Error {
@@ -250,15 +271,24 @@ impl Backend for Docker {
     }
 
     async fn connect(&self, id: &SandboxId) -> Result<Option<Connection>> {
-        init::dial(self.dir(id)).await
+        match self.relay(id).await {
+            None => init::dial(self.dir(id)).await,
+            Some(Ok(client)) => relayed::dial(client, container::name(id)).await,
+            Some(Err(_)) => Ok(None),
+        }
     }
 
     async fn is_running(&self, id: &SandboxId) -> Result<bool> {
-        init::is_running(&self.dir(id))
+        match self.relay(id).await {
+            None => init::is_running(&self.dir(id)),
+            Some(Ok(client)) => Ok(self.runs(&client, id).await.unwrap_or(false)),
+            Some(Err(_)) => Ok(false),
+        }
     }
 
     async fn why_ended(&self, id: &SandboxId) -> Option<Error> {
-        let host = self.record(id).filter(|_| !init::is_running(&self.dir(id)).unwrap_or(true))?.engine.host;
+        let has_ended = !self.is_running(id).await.unwrap_or(true);
+        let host = self.record(id).filter(|_| has_ended)?.engine.host;
         let ask = async { self.runs(&Client::connect(&host).await?, id).await };
         Some(ask.await.err().unwrap_or_else(|| {
             Error::new(
@@ -269,13 +299,20 @@ impl Backend for Docker {
         }))
     }
 
-    async fn sync(&self, _: &SandboxId) -> Result<()> {
-        // Only the engine may open its folder, but it shares our kernel.
+    async fn sync(&self, id: &SandboxId) -> Result<()> {
+        if let Some(Ok(client)) = self.relay(id).await {
+            relayed::ask(&client, &container::name(id), Relay::Sync).await?;
+        }
+        // Only the engine may open its folder.
         tokio::task::spawn_blocking(rustix::fs::sync).await.or_fail("disk.sync", "write files to disk")
     }
 
     async fn stop(&self, id: &SandboxId) -> Result<()> {
         if let Some(record) = self.record(id) {
+            if record.engine.relayed {
+                // Nothing reaches its disk afterwards.
+                self.sync(id).await?;
+            }
             let halted = async { self.halt(&Client::connect(&record.engine.host).await?, id).await }.await;
             // An engine that is gone has usually taken the sandbox with it.
             if self.is_running(id).await? {

@@ -49,7 +49,7 @@ impl Docker {
         let root = match engine.root {
             Root::Shifted => format!("root inside is user {} outside", engine.root.first_id()),
             Root::Remapped => "the engine remaps them".into(),
-            Root::Real => "root inside is the container's root, as PRESTAGE_DOCKER_REAL_ROOT asks".into(),
+            Root::Real => "root inside is the container's root, by consent or in a kernel of its own".into(),
         };
         let inside = Check {
             fix: (!engine.docker_inside)

@@ -1,18 +1,16 @@
 //! Finds a sandbox's init through its socket, never by a process id that may have been reused.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, IoSliceMut};
-use std::mem::MaybeUninit;
+use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use prestage_model::{Context, Result};
-use prestage_wire::Boot;
+use prestage_wire::{Boot, descriptors};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
-use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::process::Signal;
 
 use crate::Connection;
@@ -52,16 +50,8 @@ impl Init {
     pub fn find(dir: &Path) -> io::Result<Option<Self>> {
         let Some(socket) = connect(dir, Boot::INIT_SOCKET)? else { return Ok(None) };
         socket.set_read_timeout(Some(PATIENCE))?;
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
-        let mut control = RecvAncillaryBuffer::new(&mut space);
-        let receive =
-            || rustix::net::recvmsg(&socket, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC);
-        match rustix::io::retry_on_intr(receive) {
-            Err(Errno::CONNRESET) => return Ok(None),
-            received => received?,
-        };
-        let Some(RecvAncillaryMessage::ScmRights(mut fds)) = control.drain().next() else { return Ok(None) };
-        Ok(fds.next().zip(fds.next()).map(|(process, link)| Self { process, link }))
+        let mut files = descriptors::receive(&socket)?.into_iter();
+        Ok(files.next().zip(files.next()).map(|(link, process)| Self { process, link }))
     }
 
     /// Returns when every process in the sandbox has ended and its files are unmounted.

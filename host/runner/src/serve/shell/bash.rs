@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 
 use prestage_wire::inside::PROJECT_ENV_SCRIPT;
 use prestage_wire::{Called, Command, Io, NamedValue, ShellText};
-use rustix::process::{Pid, PidfdFlags, Signal};
+use rustix::process::{Pid, Signal};
 
 use super::folder::{Folder, SHELLS};
 use super::{Ticket, Tree};
-use crate::os::readable;
+use crate::os::{end_of, readable};
 use crate::serve::processes::{self, Stat};
 use crate::serve::pump::{Pump, read_chunk};
 use crate::serve::{Runner, command};
@@ -62,7 +62,7 @@ impl Bash {
         rustix::io::ioctl_fionbio(&output, true)?;
         process.stdin(their_input).stdout(their_output.try_clone()?).stderr(Stdio::null());
         let child = command::spawn(process)?;
-        let ended = rustix::process::pidfd_open(Pid::from_child(&child), PidfdFlags::empty())?;
+        let ended = end_of(Pid::from_child(&child))?;
         Ok(Self {
             child,
             ended,

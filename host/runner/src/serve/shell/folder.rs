@@ -12,6 +12,7 @@ use prestage_wire::inside::UID;
 use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, ResolveFlags};
 use rustix::io::Errno;
 
+use crate::os::open_at;
 use crate::serve::pump::Pump;
 
 pub const SHELLS: &str = "/run/prestage/shells";
@@ -29,7 +30,7 @@ fn open_in(dir: &File, name: &str, flags: OFlags) -> io::Result<File> {
     let mode = Mode::from_raw_mode(if flags.contains(OFlags::CREATE) { 0o600 } else { 0 });
     let (flags, within) =
         (flags | OFlags::NONBLOCK | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS | ResolveFlags::NO_XDEV);
-    let file = File::from(fs::openat2(dir, name, flags, mode, within)?);
+    let file = open_at(dir, name, flags, mode, within)?;
     fchown(&file, Some(UID), Some(UID))?;
     Ok(file)
 }
@@ -60,7 +61,7 @@ fn discard(dir: Arc<File>, number: u32, mut pump: Pump) -> io::Result<()> {
 
 fn open_dir(name: &str) -> io::Result<Arc<File>> {
     let (path, flags) = (format!("{SHELLS}/{name}"), OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC);
-    let dir = File::from(fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_MAGICLINKS)?);
+    let dir = open_at(CWD, path, flags, Mode::empty(), ResolveFlags::NO_MAGICLINKS)?;
     if fs::fstatfs(&dir)?.f_type == fs::PROC_SUPER_MAGIC {
         return Err(io::Error::other("a shell's folder has been replaced"));
     }
@@ -118,7 +119,18 @@ impl Folder {
 
     /// Makes what the shell has just saved the state that its successor starts from.
     pub fn keep_draft(&self) -> io::Result<()> {
-        Ok(fs::renameat_with(&self.dir, "draft", &self.dir, "state", RenameFlags::EXCHANGE)?)
+        self.keep("draft")
+    }
+
+    fn keep(&self, name: &str) -> io::Result<()> {
+        match fs::renameat_with(&self.dir, name, &self.dir, "state", RenameFlags::EXCHANGE) {
+            // gVisor cannot exchange files.
+            Err(Errno::INVAL) => {
+                fs::renameat(&self.dir, name, &self.dir, "state")?;
+                open_in(&self.dir, name, OFlags::WRONLY | OFlags::CREATE).map(drop)
+            }
+            exchanged => Ok(exchanged?),
+        }
     }
 
     /// The same for what a shell saved as it exited, if it did, and to the end.
@@ -127,7 +139,7 @@ impl Folder {
         let mut ending = vec![0; expected.len()];
         last.read_exact_at(&mut ending, last.metadata()?.len().saturating_sub(expected.len() as u64))?;
         if ending == expected {
-            fs::renameat_with(&self.dir, "last", &self.dir, "state", RenameFlags::EXCHANGE)?;
+            self.keep("last")?;
         }
         Ok(())
     }

@@ -13,7 +13,7 @@ use crate::serve::processes::{self, Stat};
 #[derive(Clone, Copy)]
 pub struct Tree {
     pub shell: i32,
-    /// The moment, in the clock ticks by which processes are dated.
+    /// The moment, in the clock ticks by which processes are dated; or 0 in gVisor, which dates none.
     pub tick: u64,
     /// The newest process then, which settles the order within that tick.
     pub last_pid: i32,
@@ -24,12 +24,21 @@ impl Tree {
         let (now, rate) = (clock_gettime(ClockId::Boottime), rustix::param::clock_ticks_per_second());
         let load = std::fs::read_to_string("/proc/loadavg").unwrap_or_default();
         let last_pid = load.split_whitespace().nth(4).and_then(|pid| pid.parse().ok()).unwrap_or(0);
+        if last_pid == 0 {
+            return Self { shell, tick: 0, last_pid: next_pid() };
+        }
         Self { shell, tick: now.tv_sec as u64 * rate + now.tv_nsec as u64 * rate / 1_000_000_000, last_pid }
     }
 
     fn holds(&self, process: &Process) -> bool {
         let is_child = process.parent == self.shell || (process.parent == 1 && process.session == self.shell);
-        is_child && (process.started, process.pid) > (self.tick, self.last_pid)
+        // gVisor's ids go round at 65536.
+        let since = |pid: i32| (pid - self.last_pid) as u16;
+        is_child
+            && match self.tick {
+                0 => since(process.pid) < since(next_pid()),
+                tick => (process.started, process.pid) > (tick, self.last_pid),
+            }
     }
 
     /// Ends them and the shell. That is stopped first and killed last, so it starts nothing more and keeps the orphans.
@@ -44,4 +53,10 @@ impl Tree {
         processes::signal(&[self.shell], Signal::KILL);
         ended
     }
+}
+
+/// A thread takes its id from the same count as a process.
+fn next_pid() -> i32 {
+    let thread = std::thread::Builder::new().spawn(|| rustix::thread::gettid().as_raw_pid());
+    thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(0)
 }

@@ -1,0 +1,56 @@
+//! The two sockets at which the host reaches a sandbox.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+
+use prestage_wire::Boot;
+use rustix::fs::{Mode, OFlags};
+
+use crate::os::{Doing, check, if_present, path_of};
+
+/// The descriptors by which a container's first process holds sockets that have no name.
+pub const HIDDEN_INIT: RawFd = 100;
+pub const HIDDEN_RUNNER: RawFd = 101;
+
+pub struct Sockets {
+    pub init: UnixListener,
+    pub runner: UnixListener,
+}
+
+impl Sockets {
+    /// In a folder that the host shares.
+    pub fn in_dir(dir: &File) -> io::Result<Self> {
+        let listen = |name| listen(&path_of(dir).join(name)).doing(format_args!("listen on {name}"));
+        Ok(Self { init: listen(Boot::INIT_SOCKET)?, runner: listen(Boot::RUNNER_SOCKET)? })
+    }
+
+    /// With no name, so that only a [`super::relay`], which may look into process 1, finds them.
+    pub fn hidden() -> io::Result<Self> {
+        let hide = |number: RawFd| {
+            let path = Path::new("/dev/.prestage-socket");
+            let listener = listen(path)?;
+            let file = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+            // SAFETY: nothing else uses this number, and the copy stays open for good.
+            check(unsafe { libc::dup3(file.as_raw_fd(), number, libc::O_CLOEXEC) })?;
+            fs::remove_file(path).map(|()| listener)
+        };
+        let hide = |number| hide(number).doing("listen for the relay");
+        Ok(Self { init: hide(HIDDEN_INIT)?, runner: hide(HIDDEN_RUNNER)? })
+    }
+}
+
+pub fn connect_hidden(number: RawFd) -> io::Result<UnixStream> {
+    UnixStream::connect(format!("/proc/1/fd/{number}"))
+}
+
+fn listen(path: &Path) -> io::Result<UnixListener> {
+    if_present(fs::remove_file(path))?;
+    // The keeper may be another user. The folders above keep everyone else out.
+    let usual = rustix::process::umask(Mode::empty());
+    let listener = UnixListener::bind(path);
+    rustix::process::umask(usual);
+    listener
+}

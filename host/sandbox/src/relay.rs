@@ -1,0 +1,71 @@
+//! The keeper's end of a link whose packets travel over a stream, each after its size in two bytes.
+
+use std::io;
+use std::os::fd::OwnedFd;
+
+use prestage_wire::net::MTU;
+use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::sync::mpsc;
+
+use crate::Duplex;
+
+/// More than TCP's windows ever fill. Past it packets are lost, as on any link.
+const QUEUED_PACKETS: usize = 4096;
+
+/// A descriptor that stands in for the sandbox's tun device. `open` is called for the stream, and again if that breaks,
+/// until it gives none or the descriptor is closed.
+pub fn link<F>(open: impl Fn() -> F + Send + 'static) -> io::Result<OwnedFd>
+where
+    F: Future<Output = Option<Box<dyn Duplex>>> + Send,
+{
+    let (ours, keepers) =
+        rustix::net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
+    let (queue, mut queued) = mpsc::channel(QUEUED_PACKETS);
+    let reader = ours.try_clone()?;
+    // The socket holds only a few packets, and the keeper writes a whole window of them without yielding.
+    std::thread::Builder::new().spawn(move || {
+        let mut packet = vec![0; MTU];
+        let mut receive = || {
+            let (size, _) =
+                rustix::io::retry_on_intr(|| rustix::net::recv(&reader, &mut packet[..], RecvFlags::empty())).ok()?;
+            (size > 0).then(|| [&(size as u16).to_be_bytes(), &packet[..size]].concat())
+        };
+        while let Some(frame) = receive() {
+            let _ = queue.try_send(frame);
+        }
+    })?;
+    tokio::spawn(async move {
+        while !queued.is_closed()
+            && let Some(stream) = open().await
+        {
+            let _ = carry(stream, &ours, &mut queued).await;
+            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        }
+    });
+    Ok(keepers)
+}
+
+async fn carry(stream: Box<dyn Duplex>, ours: &OwnedFd, queued: &mut mpsc::Receiver<Vec<u8>>) -> io::Result<()> {
+    let (from, mut to) = tokio::io::split(stream);
+    let inward = async {
+        while let Some(frame) = queued.recv().await {
+            to.write_all(&frame).await?;
+            to.flush().await?;
+        }
+        Ok(())
+    };
+    let outward = async {
+        let (mut from, mut packet) = (BufReader::with_capacity(1 << 18, from), vec![0; 1 << 16]);
+        loop {
+            let packet = &mut packet[..from.read_u16().await?.into()];
+            from.read_exact(packet).await?;
+            while rustix::net::send(ours, packet, SendFlags::DONTWAIT | SendFlags::NOSIGNAL)
+                == Err(rustix::io::Errno::AGAIN)
+            {
+                tokio::task::yield_now().await;
+            }
+        }
+    };
+    tokio::select! { ended = inward => ended, ended = outward => ended }
+}
