@@ -7,7 +7,7 @@ use prestage_store::Store;
 use tokio::sync::OnceCell;
 
 use crate::calls::Intervals;
-use crate::launch::{Keepers, Watcher};
+use crate::launch::{Followers, Keepers, Watcher};
 use crate::{Caller, Home, Operation};
 
 /// Runs operations against one state folder. Clones share everything, and each part is opened on first use.
@@ -25,6 +25,7 @@ struct Shared {
     home: Home,
     store: OnceCell<Store>,
     plugin_host: PluginHost,
+    followers: Followers,
 }
 
 impl Launcher {
@@ -32,7 +33,7 @@ impl Launcher {
     pub fn new(home: Home) -> Self {
         let plugin_host = PluginHost::new(home.path().join("plugin-cache"));
         Self {
-            shared: Arc::new(Shared { home, plugin_host, store: OnceCell::new() }),
+            shared: Arc::new(Shared { home, plugin_host, store: OnceCell::new(), followers: Followers::default() }),
             caller: Caller::Operator,
             progress: Progress::default(),
             watcher: Watcher::default(),
@@ -89,6 +90,10 @@ impl Launcher {
 
     pub(crate) fn intervals(&self) -> Result<Intervals> {
         self.intervals.map_or_else(Intervals::from_env, Ok)
+    }
+
+    pub(crate) fn followers(&self) -> &Followers {
+        &self.shared.followers
     }
 
     pub(crate) fn backend(&self) -> Result<Arc<dyn Backend>> {

@@ -31,4 +31,4 @@ pub use home::Home;
 pub use launcher::Launcher;
 pub use operation::{Caller, Operation};
 pub use prestage_model as model;
-pub use prestage_model::{Error, Progress, ProgressUpdate, Result};
+pub use prestage_model::{Error, ErrorKind, Progress, ProgressUpdate, Result};

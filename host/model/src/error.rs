@@ -23,6 +23,11 @@ impl Error {
         Self { code: code.into(), message: message.into(), hint: None }
     }
 
+    /// What sort of failure it is. A code that is not Prestage's own is [`Internal`](crate::ErrorKind::Internal).
+    pub fn kind(&self) -> crate::ErrorKind {
+        crate::ErrorKind::of_code(&self.code).unwrap_or(crate::ErrorKind::Internal)
+    }
+
     /// Adds the way out.
     #[must_use]
     pub fn hint(mut self, hint: impl Into<String>) -> Self {

@@ -6,6 +6,7 @@
 mod automation;
 mod call;
 mod error;
+mod error_kind;
 mod event;
 mod finding;
 pub mod handover;
@@ -23,6 +24,7 @@ mod setup;
 pub use automation::Automation;
 pub use call::{Call, Session};
 pub use error::{Context, Error, Result};
+pub use error_kind::ErrorKind;
 pub use event::{Event, EventKind, Outcome, Script};
 pub use finding::{Diagnosis, LeakVerdict, Severity};
 pub use launch::{BackendKind, Launch, LaunchId, Status, Work};

@@ -8,6 +8,7 @@
 
 mod calls;
 mod catalog;
+mod heads;
 mod images;
 mod key;
 mod launches;

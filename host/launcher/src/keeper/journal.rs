@@ -11,9 +11,10 @@ use tokio::sync::mpsc;
 
 use super::protocol::Reply;
 use super::record::Record;
+use crate::launch::Followers;
 use crate::util::lock;
 
-/// How long an event waits for others, or for a change of status, to share a write with.
+/// How long an event waits for others, or for a change of status, to share a write with, if nobody follows.
 const BATCH: Duration = Duration::from_millis(30);
 
 pub type Watcher = mpsc::UnboundedReceiver<(Reply, Vec<u8>)>;
@@ -22,6 +23,7 @@ pub struct Journal {
     pub store: Store,
     pub id: LaunchId,
     pub runtime: Handle,
+    followers: Followers,
     inner: Mutex<Inner>,
     writing: tokio::sync::Mutex<()>,
 }
@@ -40,9 +42,9 @@ impl Inner {
 }
 
 impl Journal {
-    pub fn new(store: Store, id: LaunchId, seq: u64) -> Arc<Self> {
+    pub fn new(store: Store, id: LaunchId, seq: u64, followers: Followers) -> Arc<Self> {
         let inner = Mutex::new(Inner { seq, ..Inner::default() });
-        Arc::new(Self { store, id, runtime: Handle::current(), inner, writing: tokio::sync::Mutex::new(()) })
+        Arc::new(Self { store, id, runtime: Handle::current(), followers, inner, writing: tokio::sync::Mutex::new(()) })
     }
 
     pub fn watch(&self) -> Watcher {
@@ -66,7 +68,9 @@ impl Journal {
         if inner.unsaved.len() == 1 {
             let journal = self.clone();
             self.runtime.spawn(async move {
-                tokio::time::sleep(BATCH).await;
+                if !journal.followers.follow(&journal.id) {
+                    tokio::time::sleep(BATCH).await;
+                }
                 // They stay unsaved, and the next save reports why.
                 let _ = journal.flush().await;
             });
@@ -90,8 +94,9 @@ impl Journal {
             None if events.is_empty() => Ok(()),
             None => self.store.append_events(&self.id, &events).await,
         };
-        if written.is_err() {
-            lock(&self.inner).unsaved.splice(..0, events);
+        match written {
+            Ok(()) => self.followers.tell(&self.id, &events),
+            Err(_) => drop(lock(&self.inner).unsaved.splice(..0, events)),
         }
         written
     }

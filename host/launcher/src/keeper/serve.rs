@@ -99,7 +99,8 @@ impl Post {
             let secrets: Vec<_> =
                 secrets.values.iter().map(|it| (it.name.clone(), Secret::new(&it.value[..]))).collect();
             store.create_launch(&launch, &record, &secrets).await?;
-            Ok(self.keeper_for(Journal::new(store.clone(), self.id.clone(), 0), launch, record, cancel.clone()))
+            let journal = Journal::new(store.clone(), self.id.clone(), 0, self.launcher.followers().clone());
+            Ok(self.keeper_for(journal, launch, record, cancel.clone()))
         };
         self.keeper.get_or_try_init(create).await
     }
@@ -112,7 +113,8 @@ impl Post {
                 .await?
                 .zip(store.launch_detail(id).await?)
                 .ok_or_else(|| unknown_launch(id.as_str()))?;
-            let journal = Journal::new(store.clone(), id.clone(), store.last_seq(id).await?);
+            let journal =
+                Journal::new(store.clone(), id.clone(), store.last_seq(id).await?, self.launcher.followers().clone());
             let keeper = self.keeper_for(journal, launch, record, CancellationToken::new());
             keeper.adopt().await?;
             keeper.adopt_calls().await.map(|()| keeper)

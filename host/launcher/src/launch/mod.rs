@@ -2,6 +2,7 @@
 
 pub(crate) mod client;
 mod create;
+mod follow;
 mod gc;
 mod history;
 mod manage;
@@ -18,6 +19,8 @@ use prestage_model::{Error, Event};
 pub use client::Keepers;
 pub(crate) use create::new_id;
 pub use create::{NewLaunch, Restart};
+pub use follow::Events;
+pub(crate) use follow::Followers;
 pub use gc::{Collected, Gc};
 pub use history::{FindLaunch, ListLaunches, Log, ReadLog, ReadTimeline};
 pub use manage::{Diff, Doctor, Patch, Remove, Start, Stop};
