@@ -34,3 +34,21 @@ need_build_tools() {
   fi
   need cc:build-essential git newuidmap:uidmap
 }
+
+# Unpacks Debian packages into the folder that is named first, once. Nothing is installed, so no service starts.
+unpack_packages() (
+  root=$1
+  shift
+  mkdir -p "$(dirname "$root")"
+  exec 9>"$root.lock"
+  flock 9
+  [[ ! -d $root ]] || return 0
+  packages=$(mktemp -d "$root.XXXXXX")
+  trap 'rm -rf "$packages"' EXIT
+  download() { (cd "$packages" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$@" >&2); }
+  download "$@" || { as_root apt-get update -qq >&2 || true; download "$@"; }
+  for package in "$packages"/*.deb; do
+    dpkg-deb --extract "$package" "$packages/root"
+  done
+  mv "$packages/root" "$root"
+)
