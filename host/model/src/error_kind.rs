@@ -50,7 +50,7 @@ const CODES: Table = &[
     (
         Unavailable,
         "docker.refused docker.removed docker.stopped github.rate_limit image.bootstrap image.runtime \
-        limit.unenforceable repo.fetch setup.browser setup.model store.busy store.full",
+        limit.unenforceable network.unenforceable repo.fetch setup.browser setup.model store.busy store.full",
     ),
     (
         Internal,
@@ -74,7 +74,7 @@ const WORDS: Table = &[
 const SUBJECTS: Table = &[
     (
         Invalid,
-        "agent apply automation cli devcontainer file image leak name plugin port profile project pull push repo \
+        "agent apply automation cli devcontainer file image leak name network plugin port profile project pull push repo \
         request scan scope script secret setup variable webhook",
     ),
     (Unauthenticated, "auth"),

@@ -12,6 +12,7 @@ mod finding;
 pub mod handover;
 mod launch;
 mod name;
+pub mod network;
 mod profile;
 mod progress;
 mod remote;

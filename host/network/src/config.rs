@@ -2,18 +2,26 @@
 
 use std::net::SocketAddrV4;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use prestage_wire::net;
+use tokio::sync::watch;
 
+use crate::book::Book;
+use crate::intercept::Interceptor;
 use crate::link::Ends;
 use crate::proxy::Proxies;
+use crate::{Policy, lock};
 
-/// The host's resolver and proxy settings.
+/// The host's resolver and proxy settings, and the sandbox's policy, which clones share.
 #[derive(Clone)]
 pub struct Config {
     resolv_conf: PathBuf,
     pub(crate) proxies: Proxies,
     pub(crate) orphans: Vec<Ends>,
+    pub(crate) policies: watch::Sender<Arc<Policy>>,
+    interceptor: Option<Arc<dyn Interceptor>>,
+    book: Arc<Mutex<Book>>,
 }
 
 impl Config {
@@ -24,7 +32,44 @@ impl Config {
 
     /// Uses another resolver file, and the proxy settings that `variable` gives by name.
     pub fn new(resolv_conf: impl Into<PathBuf>, variable: impl Fn(&str) -> Option<String>) -> Self {
-        Self { resolv_conf: resolv_conf.into(), proxies: Proxies::new(variable), orphans: Vec::new() }
+        Self {
+            resolv_conf: resolv_conf.into(),
+            proxies: Proxies::new(variable),
+            orphans: Vec::new(),
+            policies: watch::Sender::default(),
+            interceptor: None,
+            book: Arc::default(),
+        }
+    }
+
+    /// Hands the TLS connections that `interceptor` wants to it.
+    #[must_use]
+    pub fn brokered_by(self, interceptor: Arc<dyn Interceptor>) -> Self {
+        Self { interceptor: Some(interceptor), ..self }
+    }
+
+    /// Keeps the names that the sandbox looks up in this file, and starts with those that are there.
+    #[must_use]
+    pub fn remembering(self, file: PathBuf) -> Self {
+        Self { book: Arc::new(Mutex::new(Book::kept_in(file))), ..self }
+    }
+
+    /// Puts a policy in force at once. Connections and flows that it does not allow are reset.
+    pub fn enforce(&self, policy: Policy) {
+        self.policies.send_replace(Arc::new(policy));
+    }
+
+    pub(crate) fn policy(&self) -> Arc<Policy> {
+        self.policies.borrow().clone()
+    }
+
+    pub(crate) fn book(&self) -> MutexGuard<'_, Book> {
+        lock(&self.book)
+    }
+
+    /// The interceptor, while it wants anything.
+    pub(crate) fn interceptor(&self) -> Option<&Arc<dyn Interceptor>> {
+        self.interceptor.as_ref().filter(|interceptor| interceptor.wants_any())
     }
 
     /// For a keeper that replaces a dead one: resets at once the connections in this text of the sandbox's
@@ -65,6 +110,13 @@ impl Config {
         let named: Vec<String> = named.filter_map(|(_, value)| Some(value.split(' ').next()?.to_owned())).collect();
         // As resolv.conf(5) has it, a missing or empty file means this machine.
         if named.is_empty() { vec!["127.0.0.1".to_owned()] } else { named }
+    }
+
+    /// The domains that a resolver library puts after a name, each with a leading dot.
+    pub(crate) fn search_suffixes(&self) -> Vec<String> {
+        let lists = self.directives().into_iter().filter(|(key, _)| ["search", "domain"].contains(&&**key));
+        let suffix = |domain: &str| format!(".{}", domain.trim_matches('.').to_ascii_lowercase());
+        lists.flat_map(|(_, list)| list.split(' ').map(suffix).collect::<Vec<_>>()).collect()
     }
 
     fn directives(&self) -> Vec<(String, String)> {

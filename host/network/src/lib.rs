@@ -1,14 +1,22 @@
 //! The user-space network stack that ends a sandbox's only link.
 //!
 //! [`serve`] reads the sandbox's IPv4 packets from a tun device and carries its TCP, UDP and DNS over ordinary sockets
-//! of this process. One function, in `policy.rs`, judges every connection and query. The host needs no privilege,
-//! bridge or firewall rule, and an idle link holds no buffer and sets no timer.
+//! of this process. One function, in `policy.rs`, judges every connection by the [`Policy`] of the moment. The host
+//! needs no privilege, bridge or firewall rule, and an idle link holds no buffer and sets no timer.
 
+mod book;
 mod config;
+mod dial;
 mod dns;
+mod gate;
+mod inspect;
+pub mod intercept;
 mod link;
+mod opening;
+mod pass;
 mod policy;
 mod proxy;
+mod rules;
 mod stream;
 mod switch;
 mod tcp;
@@ -16,8 +24,10 @@ mod udp;
 
 use std::io;
 use std::os::fd::OwnedFd;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use config::Config;
+pub use rules::{Cause, Fence, MAX_REPORTED, Policy, Refusal};
 
 /// The most TCP connections that one sandbox has open, or half of this process's file limit if that is less.
 /// Further ones are refused.
@@ -31,4 +41,8 @@ pub const MAX_FLOWS: usize = 512;
 /// `tun` is an `IFF_TUN | IFF_NO_PI` device whose other side is set up as `prestage_wire::net` says.
 pub async fn serve(tun: OwnedFd, config: Config) -> io::Result<()> {
     switch::run(link::Link::new(tun)?, config).await
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

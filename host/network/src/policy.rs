@@ -2,53 +2,77 @@
 
 use std::net::{Ipv4Addr, SocketAddrV4};
 
+use prestage_model::network::{Destination, Protocol};
 use prestage_wire::net;
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with, sockopt};
 
+use crate::book::is_stand_in;
+use crate::proxy::Proxy;
+use crate::rules::Cause;
 use crate::{Config, dns};
 
 /// Cloud services that hand out the host's credentials from outside the link-local range: Alibaba's, Azure's, Oracle's.
 const METADATA: [Ipv4Addr; 3] =
     [Ipv4Addr::new(100, 100, 100, 200), Ipv4Addr::new(168, 63, 129, 16), Ipv4Addr::new(192, 0, 0, 192)];
 
-/// Something that the sandbox asks for.
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Request<'a> {
-    Tcp(SocketAddrV4),
-    Udp(SocketAddrV4),
-    Lookup(&'a str),
-}
-
-/// Where an allowed request goes.
-#[derive(Debug)]
+/// Where an allowed connection or flow goes.
 pub(crate) enum Route {
-    Direct,
     /// To the host's resolvers.
     Resolvers,
-    /// To a proxy that only the host can reach.
-    Proxy(String),
+    /// To one of the host's proxies, where each request is judged in its turn.
+    Proxy(Proxy),
+    /// To a server, at its address or else by way of a proxy and the server's name.
+    Server { address: Option<Ipv4Addr>, by_proxy: Option<(Proxy, String)> },
 }
 
-/// Judges every connection and DNS query. A refusal carries its reason.
-pub(crate) fn judge(config: &Config, request: Request) -> Result<Route, &'static str> {
-    let verdict = match request {
-        Request::Lookup(name) if name.len() > dns::MAX_NAME => Err("no name is that long"),
-        Request::Lookup(_) => Ok(Route::Resolvers),
-        Request::Tcp(to) | Request::Udp(to) if to == SocketAddrV4::new(net::DNS, dns::PORT) => Ok(Route::Resolvers),
-        Request::Tcp(to) if *to.ip() == net::GATEWAY => {
-            let proxy = config.proxies.on_host.iter().find(|(_, port)| *port == to.port());
-            proxy.map(|(host, _)| Route::Proxy(host.clone())).ok_or("it is the host")
-        }
-        Request::Tcp(to) | Request::Udp(to) => match *to.ip() {
-            ip if [net::GATEWAY, net::DNS, net::ADDRESS].contains(&ip) => Err("it is the host"),
-            ip if ip.is_link_local() || METADATA.contains(&ip) => Err("it is a link-local or metadata address"),
-            ip if ip.is_multicast() || ip.is_broadcast() => Err("it is a multicast or broadcast address"),
-            ip if is_own_address(ip) => Err("it is the host"),
-            _ => Ok(Route::Direct),
-        },
+/// Judges the first packet of every connection and flow, and reports a refusal.
+pub(crate) fn judge(config: &Config, to: SocketAddrV4, protocol: Protocol) -> Option<Route> {
+    if to == SocketAddrV4::new(net::DNS, dns::PORT) {
+        return Some(Route::Resolvers);
+    }
+    let (policy, ip, port) = (config.policy(), *to.ip(), to.port());
+    let proxies = Some(&config.proxies).filter(|proxies| protocol == Protocol::Tcp && proxies.are_set());
+    let names: Vec<String> =
+        if policy.is_open() && proxies.is_none() { Vec::new() } else { config.book().names(ip).cloned().collect() };
+    let address = Some(ip).filter(|&ip| !(config.proxies.are_set() && is_stand_in(ip)));
+    let named = |name: Option<&String>| Destination { name: name.cloned(), address, port, protocol };
+    let never = |reason| {
+        policy.refuse(&Destination { address: Some(ip), ..named(names.first()) }, Cause::Never(reason));
+        None
     };
-    verdict.inspect_err(|reason| tracing::debug!(?request, reason, "refused"))
+
+    let proxy = proxies.and_then(|proxies| proxies.at(to, &names));
+    let is_behind_gateway = proxy.is_some() && ip == net::GATEWAY;
+    if let Some(reason) = never_reachable(ip).filter(|_| !is_behind_gateway) {
+        return never(reason);
+    }
+    match proxy {
+        Some(proxy) if proxy.speaks_http || policy.is_open() => return Some(Route::Proxy(proxy.found_at(ip))),
+        Some(_) => return never("an allowlist can judge the requests to an http:// proxy alone"),
+        None if address.is_none() && names.is_empty() => return never("no name has that address"),
+        None => {}
+    }
+    // Of several names, a report gives the one that is nearest to being allowed.
+    let is_known = |name: &&String| policy.allows(&Destination { protocol: Protocol::Dns, ..named(Some(name)) });
+    let name = names.iter().find(|name| policy.allows(&named(Some(name)))).or_else(|| names.iter().find(is_known));
+    if !policy.admits(&named(name.or(names.first()))) {
+        return None;
+    }
+    // A proxy finds the address anew, so there the name must be allowed in its own right.
+    let name = name.filter(|name| policy.allows(&Destination { address: None, ..named(Some(name)) }));
+    let by_proxy = name.and_then(|name| Some((proxies?.for_host(name, port)?.clone(), name.clone())));
+    Some(Route::Server { address, by_proxy })
+}
+
+/// Safety rule 7: why no policy allows this address, if none does.
+pub(crate) fn never_reachable(ip: Ipv4Addr) -> Option<&'static str> {
+    match ip {
+        _ if [net::GATEWAY, net::DNS, net::ADDRESS].contains(&ip) => Some("it is the host"),
+        _ if ip.is_link_local() || METADATA.contains(&ip) => Some("it is a link-local or metadata address"),
+        _ if ip.is_multicast() || ip.is_broadcast() => Some("it is a multicast or broadcast address"),
+        _ => is_own_address(ip).then_some("it is the host"),
+    }
 }
 
 /// Whether the host would deliver this address to itself, as its interfaces are now. In doubt, it would.

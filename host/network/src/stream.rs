@@ -5,7 +5,7 @@
 use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, ready};
 
 use prestage_wire::net::MTU;
@@ -109,8 +109,13 @@ impl Stream {
         .await;
     }
 
+    /// Resets the connection unless it has ended cleanly, whoever else still holds it.
+    pub fn abort(&self) {
+        self.lock().abort();
+    }
+
     fn lock(&self) -> MutexGuard<'_, Endpoint> {
-        self.0.endpoint.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::lock(&self.0.endpoint)
     }
 
     /// Acts on the socket once the handshake is over, and sends what that makes due.
@@ -195,15 +200,19 @@ impl Endpoint {
     fn delay(&mut self) -> Option<Duration> {
         if self.is_frozen() { None } else { self.interface.poll_delay(self.now(), &self.sockets) }
     }
-}
 
-impl Drop for Endpoint {
     /// A connection that did not end cleanly must not look complete, or leave its process waiting.
-    fn drop(&mut self) {
+    fn abort(&mut self) {
         if self.socket().is_active() {
             self.socket().abort();
             self.poll(None);
         }
+    }
+}
+
+impl Drop for Endpoint {
+    fn drop(&mut self) {
+        self.abort();
     }
 }
 

@@ -6,6 +6,7 @@ use std::net::SocketAddrV4;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use prestage_model::network::Protocol;
 use prestage_wire::net::MTU;
 use rustix::process::{Resource, getrlimit};
 use smoltcp::wire::{
@@ -15,7 +16,8 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::link::{self, Ends, Link};
-use crate::policy::{Request, Route, judge};
+use crate::pass::Pass;
+use crate::policy::{Route, judge};
 use crate::tcp::Connection;
 use crate::{Config, MAX_CONNECTIONS, MAX_FLOWS, dns, udp};
 
@@ -121,25 +123,25 @@ impl Switch {
         }
         let opens = segment.syn() && !segment.ack() && !segment.rst();
         let has_room = self.connections.len() < MAX_CONNECTIONS.min(self.file_limit / 2);
-        let Some(Ok(route)) = (opens && has_room).then(|| judge(&self.config, Request::Tcp(ends.outside))) else {
+        let Some(Some(route)) = (opens && has_room).then(|| judge(&self.config, ends.outside, Protocol::Tcp)) else {
             return self.link.reset(ends, segment);
         };
         let connection =
             Arc::new(Connection { link: self.link.clone(), ends, syn: packet.to_vec(), stream: OnceLock::new() });
         self.connections.insert(ends, connection.clone());
-        let config = self.config.clone();
+        let pass = Pass::new(self.config.clone(), ends.outside, Protocol::Tcp);
         self.tasks.spawn(async move {
-            connection.carry(route, config).await;
+            connection.carry(route, Arc::new(pass)).await;
             Ended::Connection(ends)
         });
     }
 
     fn datagram(&mut self, ends: Ends, payload: Vec<u8>, packet: &[u8]) {
         if self.flows.get(&ends).is_none_or(|flow| flow.datagrams.is_closed()) {
-            match judge(&self.config, Request::Udp(ends.outside)) {
-                Ok(Route::Direct) => self.open_flow(ends, packet),
-                Ok(Route::Resolvers) => return self.query(ends, payload),
-                Ok(Route::Proxy(_)) | Err(_) => return self.link.reject(packet, Icmpv4DstUnreachable::PortUnreachable),
+            match judge(&self.config, ends.outside, Protocol::Udp) {
+                Some(Route::Server { address: Some(_), .. }) => self.open_flow(ends, packet),
+                Some(Route::Resolvers) => return self.query(ends, payload),
+                _ => return self.link.reject(packet, Icmpv4DstUnreachable::PortUnreachable),
             }
         }
         if let Some(flow) = self.flows.get_mut(&ends) {
@@ -162,8 +164,9 @@ impl Switch {
         let (datagrams, receiver) = mpsc::channel(udp::QUEUE);
         self.flows.insert(ends, Flow { datagrams, last_used: Instant::now() });
         let carry = udp::carry(self.link.clone(), ends, link::quote(packet).to_vec(), receiver);
+        let pass = Pass::new(self.config.clone(), ends.outside, Protocol::Udp);
         self.tasks.spawn(async move {
-            carry.await;
+            pass.while_valid(carry).await;
             Ended::Flow(ends)
         });
     }

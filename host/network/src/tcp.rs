@@ -1,25 +1,23 @@
 //! Carries one TCP connection.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::SocketAddrV4;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use rustix::net::sockopt;
 use smoltcp::wire::{Ipv4Packet, TcpPacket};
-use tokio::net::TcpStream;
 
+use crate::dial::{self, Way};
+use crate::inspect::{self, Server};
+use crate::intercept::{Carrying, Upstream};
 use crate::link::{Ends, Link};
+use crate::pass::Pass;
 use crate::policy::Route;
 use crate::stream::Stream;
-use crate::{Config, dns};
+use crate::{dns, gate};
 
-/// Just under one segment, so that a full read goes out as one packet.
-const COPY_BUFFER: usize = 63 * 1024;
 /// How long a server's last words, such as an HTTP error before a reset, may take to reach the sandbox.
 const LAST_WORDS: Duration = Duration::from_secs(1);
-/// The sandbox's own keep-alives end at us, so we keep the outer connection alive and find out when it is dead.
-const KEEP_ALIVE: Duration = Duration::from_secs(60);
 
 /// A connection from its opening packet on.
 pub(crate) struct Connection {
@@ -31,56 +29,71 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
-    /// Connects outside first, so that the sandbox sees a refusal as one.
-    pub async fn carry(&self, route: Route, config: Arc<Config>) {
-        let outer = match route {
-            Route::Direct => TcpStream::connect(SocketAddr::V4(self.ends.outside)).await.map(Some),
-            Route::Proxy(host) => TcpStream::connect((host, self.ends.outside.port())).await.map(Some),
-            Route::Resolvers => Ok(None),
-        };
-        let accepted = outer.and_then(|outer| Ok((outer, Stream::accept(self.link.clone(), self.ends, &self.syn)?)));
-        let Ok((outer, stream)) = accepted else {
-            let packet = Ipv4Packet::new_unchecked(&*self.syn);
-            return self.link.reset(self.ends, &TcpPacket::new_unchecked(packet.payload()));
-        };
-        let stream = self.stream.get_or_init(|| stream);
-        let work = async {
-            let result = match outer {
-                Some(outer) => relay(stream.clone(), Outer(outer)).await,
-                None => dns::serve_stream(stream.clone(), &config).await,
-            };
-            match result {
-                Ok(()) => stream.delivered().await,
-                Err(error) => tracing::debug!(to = %self.ends.outside, %error, "connection broke"),
+    pub async fn carry(&self, route: Route, pass: Arc<Pass>) {
+        if let Some(Err(error)) = pass.while_valid(self.see_through(route, pass.clone())).await {
+            tracing::debug!(to = %self.ends.outside, %error, "connection broke");
+        }
+        match self.stream.get() {
+            Some(stream) => stream.abort(),
+            None => {
+                let packet = Ipv4Packet::new_unchecked(&*self.syn);
+                self.link.reset(self.ends, &TcpPacket::new_unchecked(packet.payload()));
             }
-        };
-        tokio::select! {
-            () = work => {}
-            () = stream.run_timers() => {}
         }
     }
-}
 
-/// The socket to the server. Until it is told otherwise it closes with a reset, even if this process is killed, so
-/// that a cut upload never looks complete.
-struct Outer(TcpStream);
-
-impl Outer {
-    fn reset_on_close(&self, reset: bool) -> io::Result<()> {
-        Ok(sockopt::set_socket_linger(&self.0, reset.then_some(Duration::ZERO))?)
+    async fn see_through(&self, route: Route, pass: Arc<Pass>) -> io::Result<()> {
+        let (stream, carrying) = self.open(route, pass).await?;
+        let work = async {
+            let result = carrying.await;
+            match result {
+                Ok(()) => stream.delivered().await,
+                Err(_) => _ = tokio::time::timeout(LAST_WORDS, stream.delivered()).await,
+            }
+            result
+        };
+        tokio::select! {
+            result = work => result,
+            () = stream.run_timers() => Ok(()),
+        }
     }
-}
 
-async fn relay(mut inner: Stream, mut outer: Outer) -> io::Result<()> {
-    outer.reset_on_close(true)?;
-    outer.0.set_nodelay(true)?;
-    sockopt::set_socket_keepalive(&outer.0, true)?;
-    sockopt::set_tcp_keepidle(&outer.0, KEEP_ALIVE)?;
-    if let Err(error) =
-        tokio::io::copy_bidirectional_with_sizes(&mut inner, &mut outer.0, COPY_BUFFER, COPY_BUFFER).await
-    {
-        _ = tokio::time::timeout(LAST_WORDS, inner.delivered()).await;
-        return Err(error);
+    /// Connects outside first, so that the sandbox sees a refusal as one.
+    async fn open(&self, route: Route, pass: Arc<Pass>) -> io::Result<(Stream, Carrying)> {
+        let port = self.ends.outside.port();
+        let looks_inside = pass.reads_names || pass.config.interceptor().is_some();
+        let (address, (way, outer)) = match route {
+            Route::Resolvers => {
+                let stream = self.accept()?;
+                return Ok((stream.clone(), Box::pin(async move { dns::serve_stream(stream, &pass.config).await })));
+            }
+            // It hears nothing of this connection until a request is allowed.
+            Route::Proxy(proxy) if proxy.speaks_http && looks_inside => {
+                let (stream, server) = (self.accept()?, Server { address: None, port, way: Way::Proxy(proxy) });
+                let upstream = Upstream::new(server.way.clone(), None);
+                return Ok((stream.clone(), Box::pin(gate::serve(Box::new(stream), upstream, server, pass))));
+            }
+            Route::Proxy(proxy) => (None, dial::open(Some(Way::Proxy(proxy)), None).await?),
+            Route::Server { address, by_proxy } => {
+                let direct = address.map(|address| Way::Direct(SocketAddrV4::new(address, port)));
+                (address, dial::open(direct, by_proxy.map(|(proxy, name)| Way::through(proxy, &name, port))).await?)
+            }
+        };
+        let (stream, server) = (self.accept()?, Server { address, port, way });
+        let client = Box::new(stream.clone());
+        let carrying: Carrying = match &server.way {
+            Way::Forwarded(_) => {
+                let upstream = Upstream::new(server.way.clone(), Some(outer));
+                Box::pin(gate::serve(client, upstream, server, pass))
+            }
+            Way::Direct(_) | Way::Tunnel(..) if looks_inside => inspect::carry(client, outer, server, pass),
+            _ => Box::pin(inspect::relay(client, outer)),
+        };
+        Ok((stream, carrying))
     }
-    outer.reset_on_close(false)
+
+    fn accept(&self) -> io::Result<Stream> {
+        let stream = Stream::accept(self.link.clone(), self.ends, &self.syn)?;
+        Ok(self.stream.get_or_init(|| stream).clone())
+    }
 }

@@ -1,13 +1,17 @@
 //! Three network namespaces: a sandbox, its host, and a world beyond the host.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream, UdpSocket};
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use prestage_network::Config;
+use hickory_proto::op::{Message, Query};
+use hickory_proto::rr::{Name, RData, RecordType};
+use prestage_model::network::Rule;
+use prestage_network::{Config, Fence, Policy};
 use prestage_wire::net;
 use tempfile::NamedTempFile;
 use tokio::sync::oneshot;
@@ -63,6 +67,29 @@ impl Lab {
         }
     }
 
+    /// Serves the link with the world's resolver, and these proxy variables.
+    pub fn resolving(&mut self, variables: &[(&str, &str)]) -> Config {
+        std::fs::write(&self.resolv_conf, "nameserver 192.0.2.2\nsearch corp.example\n").unwrap();
+        let config = self.config(variables);
+        self.start_keeper(config.clone());
+        config
+    }
+
+    pub fn ask(&self, name: &str, kind: RecordType) -> Message {
+        let mut query = Message::query();
+        query.add_query(Query::query(Name::from_ascii(name).unwrap(), kind));
+        Message::from_vec(&receive(&self.sandbox.send("10.0.2.3:53", &query.to_vec().unwrap())).unwrap()).unwrap()
+    }
+
+    /// Looks up the host of `NAME:PORT`, and connects.
+    pub fn dial(&self, target: &str) -> std::io::Result<TcpStream> {
+        let (name, port) = target.split_once(':').unwrap();
+        match self.ask(name, RecordType::A).answers.last().map(|record| &record.data) {
+            Some(RData::A(address)) => self.sandbox.connect(&format!("{address}:{port}")),
+            _ => Err(std::io::ErrorKind::NotFound.into()),
+        }
+    }
+
     /// The sandbox's end and the server's end of a new connection.
     pub fn pair(&self, listener: &TcpListener) -> (TcpStream, TcpStream) {
         let client = self.sandbox.connect(&listener.local_addr().unwrap().to_string()).unwrap();
@@ -70,6 +97,38 @@ impl Lab {
         server.set_read_timeout(Some(PATIENCE)).unwrap();
         (client, server)
     }
+}
+
+/// Puts an allowlist in force. What it refuses arrives as `HOST:PORT`, with port 0 for a lookup.
+pub fn allow(config: &Config, entries: &str) -> mpsc::Receiver<String> {
+    let hosts = entries.split_whitespace().flat_map(|entry| entry.parse::<Rule>().unwrap().hosts()).collect();
+    let (fence, (refused, receiver)) =
+        (Fence { owner: String::new(), widen_with: String::new(), hosts }, mpsc::channel());
+    config
+        .enforce(Policy::new(vec![fence], move |it| _ = refused.send(format!("{}:{}", it.host, it.port.unwrap_or(0)))));
+    receiver
+}
+
+pub fn client_hello(name: &str) -> Vec<u8> {
+    let builder = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    let builder =
+        builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(rustls::RootCertStore::empty());
+    let name = name.to_owned().try_into().unwrap();
+    let mut hello = Vec::new();
+    rustls::ClientConnection::new(builder.with_no_client_auth().into(), name).unwrap().write_tls(&mut hello).unwrap();
+    hello
+}
+
+/// Whether an echoing server gives these bytes back.
+pub fn echoes(mut stream: &TcpStream, bytes: &[u8]) -> bool {
+    let mut back = vec![0; bytes.len()];
+    stream.write_all(bytes).and_then(|()| stream.read_exact(&mut back)).is_ok() && back == bytes
+}
+
+/// Sends a request with these lines, and gives the head of the answer.
+pub fn request(mut stream: &TcpStream, lines: &str) -> String {
+    stream.write_all(format!("{}\r\n\r\n", lines.replace('\n', "\r\n")).as_bytes()).unwrap();
+    crate::servers::head(stream).unwrap_or_default()
 }
 
 fn open_tun() -> OwnedFd {

@@ -1,10 +1,14 @@
 //! The stack between real kernels' sockets. Every address here exists only in namespaces that the tests make.
 
+mod allowlist;
+mod company_proxy;
 mod dns;
 mod guard;
 mod lab;
 #[path = "../../../../tests/cli/support/namespace.rs"]
 mod namespace;
+#[path = "../../../../tests/cli/network/servers.rs"]
+mod servers;
 mod settings;
 mod tcp;
 mod udp;
