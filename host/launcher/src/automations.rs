@@ -2,15 +2,17 @@
 
 use prestage_model::{Automation, Choice, Error, Name, Result, Scope, StartedBy, remote_without_credentials};
 use prestage_store::Catalog;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::access::Needs;
 use crate::launch::{NewLaunch, Repository};
 use crate::profiles::pin_choice;
 use crate::projects::find_repository;
 use crate::{Launcher, Operation};
 
 /// Stores an automation. A profile that it names goes on meaning the same profile, whatever is added later.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct AddAutomation {
     /// The automation.
     pub automation: Automation,
@@ -20,6 +22,10 @@ pub struct AddAutomation {
 
 impl Operation for AddAutomation {
     type Output = Automation;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(&self.automation.scope).change(&self.automation.name)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Automation> {
         let Automation { scope, name, .. } = &self.automation;
@@ -54,7 +60,7 @@ pub(crate) async fn check_automation(catalog: &Catalog, automation: Automation) 
 }
 
 /// Lists automations by project and name.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ListAutomations {
     /// Only those in this scope or one inside it.
     pub within: Option<Scope>,
@@ -63,6 +69,10 @@ pub struct ListAutomations {
 impl Operation for ListAutomations {
     type Output = Vec<Automation>;
 
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(&mut self.within)
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<Vec<Automation>> {
         let catalog = launcher.catalog_of(self.within.as_ref()).await?;
         catalog.automations(self.within.as_ref()).await
@@ -70,7 +80,7 @@ impl Operation for ListAutomations {
 }
 
 /// Reads an automation as it would run now: with its project's repository, if it names none of its own.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ShowAutomation {
     /// Its project.
     pub scope: Scope,
@@ -80,6 +90,10 @@ pub struct ShowAutomation {
 
 impl Operation for ShowAutomation {
     type Output = Automation;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(&self.scope)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Automation> {
         let Self { scope, name } = &self;
@@ -107,7 +121,7 @@ impl From<&Automation> for NewLaunch {
 }
 
 /// Forgets an automation. Its launches stay.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct RemoveAutomation {
     /// Its project.
     pub scope: Scope,
@@ -117,6 +131,10 @@ pub struct RemoveAutomation {
 
 impl Operation for RemoveAutomation {
     type Output = ();
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(&self.scope).change(&self.name)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<()> {
         let edit = launcher.store().await?.edit().await?;

@@ -6,6 +6,7 @@ use prestage_sandbox::{Backend, Backends, Layers};
 use prestage_store::Store;
 use tokio::sync::OnceCell;
 
+use crate::access::LaunchScopes;
 use crate::calls::Intervals;
 use crate::launch::{Followers, Keepers, Watcher};
 use crate::{Caller, Home, Operation};
@@ -15,6 +16,8 @@ use crate::{Caller, Home, Operation};
 pub struct Launcher {
     shared: Arc<Shared>,
     caller: Caller,
+    /// Whether this is inside a change that the audit log has already.
+    is_audited: bool,
     progress: Progress,
     watcher: Watcher,
     keepers: Keepers,
@@ -26,6 +29,7 @@ struct Shared {
     store: OnceCell<Store>,
     plugin_host: PluginHost,
     followers: Followers,
+    launch_scopes: LaunchScopes,
 }
 
 impl Launcher {
@@ -33,8 +37,15 @@ impl Launcher {
     pub fn new(home: Home) -> Self {
         let plugin_host = PluginHost::new(home.path().join("plugin-cache"));
         Self {
-            shared: Arc::new(Shared { home, plugin_host, store: OnceCell::new(), followers: Followers::default() }),
+            shared: Arc::new(Shared {
+                home,
+                plugin_host,
+                store: OnceCell::new(),
+                followers: Followers::default(),
+                launch_scopes: LaunchScopes::default(),
+            }),
             caller: Caller::Operator,
+            is_audited: false,
             progress: Progress::default(),
             watcher: Watcher::default(),
             keepers: Keepers::default(),
@@ -42,9 +53,35 @@ impl Launcher {
         }
     }
 
-    /// Runs one operation.
-    pub async fn run<O: Operation>(&self, operation: O) -> Result<O::Output> {
-        operation.run(self).await
+    /// Runs one operation, if the caller may.
+    pub async fn run<O: Operation>(&self, mut operation: O) -> Result<O::Output> {
+        let audited = self.admit(&O::schema_name(), operation.needs()).await?;
+        let inside = audited.is_some().then(|| Self { is_audited: true, ..self.clone() });
+        let result = operation.run(inside.as_ref().unwrap_or(self)).await;
+        if let Some(audited) = audited {
+            let outcome = result.as_ref().map(O::made);
+            self.conclude(audited, outcome).await;
+        }
+        result
+    }
+
+    /// This launcher, acting for `caller`.
+    #[must_use]
+    pub fn with_caller(&self, caller: Caller) -> Self {
+        Self { caller, ..self.clone() }
+    }
+
+    /// For Prestage's own work, which no caller has a say in: keeping a launch, or making the standard image.
+    pub(crate) fn on_its_own(&self) -> Self {
+        Self { caller: Caller::Operator, is_audited: true, ..self.clone() }
+    }
+
+    pub(crate) fn is_audited(&self) -> bool {
+        self.is_audited
+    }
+
+    pub(crate) fn launch_scopes(&self) -> &LaunchScopes {
+        &self.shared.launch_scopes
     }
 
     /// This launcher, with operations that report their long work to `progress`.

@@ -2,9 +2,11 @@
 //!
 //! Everything is an [`Operation`] that a [`Launcher`] runs.
 
+pub mod access;
 pub mod agents;
 pub mod apply;
 pub mod automations;
+mod bytes;
 pub mod calls;
 pub mod devcontainer;
 mod frames;
@@ -27,8 +29,9 @@ mod tree;
 mod util;
 pub mod variables;
 
+pub use access::Caller;
 pub use home::Home;
 pub use launcher::Launcher;
-pub use operation::{Caller, Operation};
+pub use operation::Operation;
 pub use prestage_model as model;
 pub use prestage_model::{Error, ErrorKind, Progress, ProgressUpdate, Result};

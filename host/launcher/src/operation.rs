@@ -1,23 +1,26 @@
-use prestage_model::Result;
+use prestage_model::{Result, Scope};
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 use crate::Launcher;
+use crate::access::Needs;
 
 /// A request to a [`Launcher`]. Requests and answers are plain data, so they can also travel to another process.
-pub trait Operation: Serialize + DeserializeOwned + Send {
+///
+/// Its type's name is its name in the audit log and on the wire.
+pub trait Operation: Serialize + DeserializeOwned + JsonSchema + Send {
     /// The answer.
-    type Output: Serialize + DeserializeOwned + Send;
+    type Output: Serialize + DeserializeOwned + JsonSchema + Send;
 
-    /// Does the work on behalf of [`Launcher::caller`].
+    /// Who may ask for it, and whether it is a change to audit. [`Launcher::run`] enforces this.
+    fn needs(&mut self) -> Needs<'_>;
+
+    /// For the audit log: the scope and the name of what it made, where the request cannot tell them.
+    fn made(_output: &Self::Output) -> Option<(Option<Scope>, String)> {
+        None
+    }
+
+    /// Does the work, once [`Launcher::run`] has admitted the caller. Nothing else should call it.
     fn run(self, launcher: &Launcher) -> impl Future<Output = Result<Self::Output>> + Send;
-}
-
-/// Who is asking.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Caller {
-    /// The owner of the state folder, who may name host paths and use the host's credentials.
-    Operator,
 }

@@ -1,10 +1,11 @@
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Name, Outcome};
 
 /// One piece of text that an agent sent to a shell, as the journal has it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Call {
     /// The name that its caller gave it. It has one answer for good.
     pub id: String,
@@ -15,6 +16,7 @@ pub struct Call {
     /// The start of its text, masked.
     pub command: String,
     /// When it was journalled.
+    #[schemars(with = "crate::Time")]
     pub started: Timestamp,
     /// How it ended, or nothing while it is open.
     pub outcome: Option<Outcome>,
@@ -27,7 +29,7 @@ pub struct Call {
 }
 
 /// How a session that was driven by calls ended.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Session {
     /// Whether no call is lost.
     pub complete: bool,

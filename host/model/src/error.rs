@@ -1,13 +1,14 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The result of anything in Prestage that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure, with its cause and the way out. It crosses process boundaries unchanged.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Error {
     /// A stable name to branch on, such as `launch.unknown`.
     pub code: Cow<'static, str>,

@@ -45,6 +45,7 @@ const CODES: Table = &[
         "call.left launch.failed launch.starting plugin.inherited project.repository push.source repo.none \
         work.uncarried work.unpulled",
     ),
+    (Unauthenticated, "access.token"),
     (Denied, "mcp.reach"),
     (Limit, "agent.memory sandbox.layers setup.budget"),
     (

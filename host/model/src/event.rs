@@ -1,14 +1,16 @@
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Diagnosis, Error, LeakVerdict, Scope, Session, Severity};
 
 /// One entry of a launch's timeline. Text in it is already masked, and it holds no variable's value.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Event {
     /// The place in the timeline, from 1.
     pub seq: u64,
     /// When it happened.
+    #[schemars(with = "crate::Time")]
     pub time: Timestamp,
     /// What happened.
     #[serde(flatten)]
@@ -16,7 +18,7 @@ pub struct Event {
 }
 
 /// What can happen in a launch.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum EventKind {
     /// The launch chose what to run.
@@ -272,7 +274,7 @@ pub enum EventKind {
 }
 
 /// One of a profile's two scripts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Script {
     /// The one that makes files, which a snapshot can keep.
@@ -292,7 +294,7 @@ impl Script {
 }
 
 /// How a command ended. Nothing claims more than it knows.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "result", rename_all = "snake_case")]
 pub enum Outcome {
     /// It ran to its end.

@@ -1,9 +1,10 @@
 //! What plugins tell the timeline.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// How much an annotation matters.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
     /// Worth knowing.
@@ -15,7 +16,7 @@ pub enum Severity {
 }
 
 /// What leak policies can decide, from mildest to strictest.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum LeakVerdict {
     /// Let it through.
@@ -29,7 +30,7 @@ pub enum LeakVerdict {
 }
 
 /// Why a script failed, and what to do.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Diagnosis {
     /// The parser that made it.
     pub plugin: String,

@@ -2,6 +2,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use jiff::Timestamp;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, Scope};
@@ -23,6 +24,20 @@ impl LaunchId {
     /// The id as it is written.
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+}
+
+impl JsonSchema for LaunchId {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "LaunchId".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "type": "string",
+            "description": "The name of a launch.",
+            "pattern": "^[0-9a-hjkmnp-tv-z]{10}$",
+        })
     }
 }
 
@@ -58,7 +73,7 @@ impl fmt::Display for LaunchId {
 }
 
 /// One sandbox brought from nothing to ready, as users see it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Launch {
     /// Its name.
     pub id: LaunchId,
@@ -67,6 +82,7 @@ pub struct Launch {
     /// The project that it belongs to.
     pub scope: Scope,
     /// When it began.
+    #[schemars(with = "crate::Time")]
     pub created: Timestamp,
     /// The folder or URL that it was launched from, without credentials.
     pub repository: Option<String>,
@@ -88,7 +104,7 @@ pub struct Launch {
 }
 
 /// Somewhere to run sandboxes.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum BackendKind {
     /// Namespaces and an overlay on this machine, with no daemon.
@@ -121,7 +137,7 @@ impl FromStr for BackendKind {
 }
 
 /// Where a launch stands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     /// On its way to ready.
@@ -150,7 +166,7 @@ impl Status {
 }
 
 /// Whether a sandbox holds work that is nowhere else.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Work {
     /// Nothing differs from the hand-over.

@@ -21,6 +21,7 @@ pub mod scan;
 mod scope;
 mod secret;
 mod setup;
+mod time;
 
 pub use automation::Automation;
 pub use call::{Call, Session};
@@ -37,3 +38,4 @@ pub use resolution::{Holds, Level, Resolution, find_profile, resolve};
 pub use scope::Scope;
 pub use secret::Secret;
 pub use setup::{FailurePolicy, Limits, SecretRef, Setup};
+pub use time::Time;

@@ -1,10 +1,11 @@
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Limits, Name, Scope, Setup};
 
 /// A setup script kept at one scope. What it runs is in its [`Revision`]s.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Profile {
     /// Its name, which no other profile at its scope has.
     pub name: Name,
@@ -26,7 +27,7 @@ impl Profile {
 }
 
 /// One revision of one profile, as a launch records it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ProfileRef {
     /// The profile's name.
     pub name: Name,
@@ -43,7 +44,7 @@ impl From<&Profile> for ProfileRef {
 }
 
 /// All that a profile says about a launch.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ProfileSettings {
     /// The script and how it runs.
     #[serde(flatten)]
@@ -56,9 +57,10 @@ pub struct ProfileSettings {
 }
 
 /// A profile's settings as one edit left them. It never changes.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Revision {
     /// When it was saved.
+    #[schemars(with = "crate::Time")]
     pub saved: Timestamp,
     /// What was saved.
     #[serde(flatten)]
@@ -66,7 +68,7 @@ pub struct Revision {
 }
 
 /// What a launch asks to have run.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Choice {
     /// The default profile of the narrowest level that has one.
@@ -81,7 +83,7 @@ pub enum Choice {
 }
 
 /// What set a launch off. Only a person is there to choose again when a profile has been archived.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum StartedBy {
     /// Someone asked for it.

@@ -1,6 +1,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Name, Result};
@@ -33,6 +34,16 @@ impl Scope {
         self.chain().any(|level| level.0 == Self::LOCAL)
     }
 
+    /// Whether `other` is this scope or lies inside it.
+    pub fn contains(&self, other: &Scope) -> bool {
+        other.0.strip_prefix(&self.0).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+
+    /// The narrowest scope that contains all of these, if any does.
+    pub fn around<'a>(scopes: impl Iterator<Item = &'a Scope> + Clone) -> Option<Scope> {
+        scopes.clone().next()?.chain().find(|level| scopes.clone().all(|scope| level.contains(scope)))
+    }
+
     /// The scopes above this one, widest first.
     pub fn above(&self) -> Vec<Scope> {
         self.0.match_indices('/').map(|(end, _)| Self(self.0[..end].into())).collect()
@@ -41,6 +52,20 @@ impl Scope {
     /// This scope and those above it, narrowest first.
     pub fn chain(&self) -> impl Iterator<Item = Scope> {
         std::iter::successors(Some(self.clone()), |scope| scope.0.rsplit_once('/').map(|(up, _)| Self(up.into())))
+    }
+}
+
+impl JsonSchema for Scope {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Scope".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "type": "string",
+            "description": "An organization, a workspace in it, or a project in that: `acme`, `acme/web`, `acme/web/shop`.",
+            "pattern": "^[A-Za-z0-9][A-Za-z0-9._-]{0,99}(/[A-Za-z0-9][A-Za-z0-9._-]{0,99}){0,2}$",
+        })
     }
 }
 

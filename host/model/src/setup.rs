@@ -2,6 +2,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Name, Result};
@@ -10,7 +11,7 @@ use crate::{Error, Name, Result};
 const RESERVED_VARIABLES: &[&str] = &["PS_ENV", "PS_PATH", "PATH", "HOME"];
 
 /// A setup script with its settings: what a profile keeps and a launch runs.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Setup {
     /// The bash text.
     pub script: String,
@@ -73,7 +74,7 @@ impl Setup {
 }
 
 /// A script's use of a secret.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SecretRef {
     /// The name under which the value is stored.
     pub name: String,
@@ -128,7 +129,7 @@ impl fmt::Display for SecretRef {
 }
 
 /// What a failing script, a timeout or an unresolved secret means for a launch.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FailurePolicy {
     /// Start the agent anyway, with a warning.
@@ -139,7 +140,7 @@ pub enum FailurePolicy {
 }
 
 /// Resource limits that were asked for. A backend refuses one that it cannot enforce, and has defaults for the rest.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Limits {
     /// Memory, in bytes.

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The values of a plugin's settings, by name.
 pub type Settings = BTreeMap<String, String>;
 
 /// A component with its settings. It is asked about itself once, so a launch loads it only when something wakes it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Plugin {
     /// The component's SHA-256, as `sha256:…`.
     pub digest: String,
@@ -43,7 +44,7 @@ impl fmt::Display for Plugin {
 }
 
 /// A kind of plugin.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum World {
     /// Reads a repository and says how to run it.
@@ -78,7 +79,7 @@ impl World {
 }
 
 /// What a plugin says of itself.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Manifest {
     /// Lower-case letters, digits and `-`.
     pub name: String,
@@ -93,7 +94,7 @@ pub struct Manifest {
 }
 
 /// Something that a team can choose when it adds a plugin.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Setting {
     /// Its name.
     pub name: String,
@@ -104,7 +105,7 @@ pub struct Setting {
 }
 
 /// What wakes an output parser.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ParserInterests {
     /// Lines of output.
     pub output: Triggers,
@@ -113,7 +114,7 @@ pub struct ParserInterests {
 }
 
 /// What wakes a leak policy, besides a finding to judge.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PolicyInterests {
     /// Lines of output.
     pub output: Triggers,
@@ -124,7 +125,7 @@ pub struct PolicyInterests {
 }
 
 /// Which lines a plugin gets.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Triggers {
     /// All of them.
     pub every_line: bool,
@@ -133,7 +134,7 @@ pub struct Triggers {
 }
 
 /// Literal text that wakes a plugin.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Needle {
     /// The text.
     pub text: String,

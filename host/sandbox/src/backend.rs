@@ -4,6 +4,7 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use prestage_model::{BackendKind, Error, LaunchId, Limits, Result};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncWrite};
 
@@ -64,7 +65,7 @@ pub struct Connection {
 }
 
 /// One thing that a backend needs of the host.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Check {
     /// Which backend.
     pub backend: BackendKind,

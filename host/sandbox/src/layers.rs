@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use prestage_model::{Context, Error, Result};
 use prestage_wire::{Helper, Job};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -23,7 +24,7 @@ const UNSYNCED: &str = "unsynced";
 const ID_BYTES: usize = 16;
 
 /// The name of a layer: a digest of whatever determines its content.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct LayerId(String);
 

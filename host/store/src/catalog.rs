@@ -6,6 +6,7 @@ mod plugins;
 mod profiles;
 mod scopes;
 mod secrets;
+mod tokens;
 mod variables;
 
 use std::ops::Deref;

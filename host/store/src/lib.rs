@@ -6,6 +6,7 @@
 //! What a person stores is on disk when its method returns. What a launch records survives the death of any process at
 //! once, and a power cut after the next [`Store::flush`].
 
+mod access;
 mod calls;
 mod catalog;
 mod heads;

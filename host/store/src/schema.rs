@@ -56,6 +56,12 @@ const VERSIONS: &[&[&str]] = &[&[
         scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, preset TEXT NOT NULL, path TEXT NOT NULL,
         record TEXT NOT NULL, content BYTEA NOT NULL, PRIMARY KEY (scope, preset, path))",
     "CREATE TABLE setups (id TEXT PRIMARY KEY, project TEXT NOT NULL, created BIGINT NOT NULL, record BYTEA NOT NULL)",
+    "CREATE TABLE tokens (
+        id TEXT PRIMARY KEY, hash TEXT NOT NULL UNIQUE, scope TEXT REFERENCES scopes ON DELETE CASCADE,
+        parent TEXT REFERENCES tokens ON DELETE CASCADE, record TEXT NOT NULL)",
+    "CREATE INDEX tokens_by_parent ON tokens (parent)",
+    "CREATE TABLE audit (id TEXT PRIMARY KEY, scope TEXT NOT NULL, created BIGINT NOT NULL, record TEXT NOT NULL)",
+    "CREATE INDEX audit_by_scope ON audit (scope, id)",
     "CREATE TABLE components (digest TEXT PRIMARY KEY, content BYTEA NOT NULL)",
     "CREATE TABLE plugins (
         scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, name TEXT NOT NULL,

@@ -5,10 +5,12 @@ use std::fs::File;
 use jiff::Timestamp;
 use prestage_model::{Choice, Error, FailurePolicy, LaunchId, Result, Setup};
 use prestage_sandbox::{Hold, LayerId};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Preset;
 use super::presets::ROOT;
+use crate::access::{Needs, Target};
 use crate::launch::{NewLaunch, Remove, Role, Watcher};
 use crate::repo::mirror::take_turn;
 use crate::{Launcher, Operation};
@@ -17,20 +19,21 @@ use crate::{Launcher, Operation};
 const STAGE: &str = "/var/tmp/agent";
 
 /// A preset's program, as new launches get it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Program {
     /// The preset.
     pub preset: Preset,
     /// The version that the program reported.
     pub version: String,
     /// When it was installed.
+    #[schemars(with = "prestage_model::Time")]
     pub installed: Timestamp,
     /// The layer that holds it.
     pub layer: LayerId,
 }
 
 /// Installs a preset's program, in place of the one that new launches have had.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct UpdateAgent {
     /// The preset.
     pub preset: Preset,
@@ -40,6 +43,10 @@ pub struct UpdateAgent {
 
 impl Operation for UpdateAgent {
     type Output = Program;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(Target::Server).change(self.preset.name())
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Program> {
         let version = self.version.as_deref().unwrap_or("latest");
@@ -88,7 +95,8 @@ impl Launcher {
         version: &'a str,
     ) -> futures_util::future::BoxFuture<'a, Result<Program>> {
         Box::pin(async move {
-            let (what, quiet) = (format!("Installing {}", preset.title()), self.with_watcher(Watcher::default()));
+            let (what, quiet) =
+                (format!("Installing {}", preset.title()), self.on_its_own().with_watcher(Watcher::default()));
             let image = std::env::var("PRESTAGE_AGENT_IMAGE").ok().filter(|name| !name.is_empty());
             let image = self.image(image.as_deref(), self.progress()).await?.name;
             self.progress().report(&what, 0, None);

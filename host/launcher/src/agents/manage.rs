@@ -2,16 +2,18 @@
 
 use prestage_model::{Error, LaunchId, Result, Scope};
 use prestage_store::Shelf;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::memory::Entry;
 use super::{Agent, Preset, Program};
+use crate::access::Needs;
 use crate::keeper::record::Record;
 use crate::launch::unknown_launch;
 use crate::{Launcher, Operation};
 
 /// An agent, and the scope that chose it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ChosenAgent {
     /// The scope.
     pub scope: Scope,
@@ -33,7 +35,7 @@ impl Launcher {
 }
 
 /// Chooses the agent of a scope and of those inside it. The answer is whether the scope is new.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SetAgent {
     /// The scope.
     pub scope: Scope,
@@ -44,6 +46,10 @@ pub struct SetAgent {
 impl Operation for SetAgent {
     type Output = bool;
 
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(&self.scope).change("agent")
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<bool> {
         let edit = launcher.store().await?.edit().await?;
         let is_new = edit.set_agent(&self.scope, &self.agent).await?;
@@ -52,7 +58,7 @@ impl Operation for SetAgent {
 }
 
 /// Takes a scope's choice back. What its agents keep stays.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct UnsetAgent {
     /// The scope.
     pub scope: Scope,
@@ -60,6 +66,10 @@ pub struct UnsetAgent {
 
 impl Operation for UnsetAgent {
     type Output = ();
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(&self.scope).change("agent")
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<()> {
         let edit = launcher.store().await?.edit().await?;
@@ -72,7 +82,7 @@ impl Operation for UnsetAgent {
 }
 
 /// Lists the choices that reach a scope or lie inside it, by scope.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ListAgents {
     /// The scope, or none for every choice.
     pub scope: Option<Scope>,
@@ -80,6 +90,10 @@ pub struct ListAgents {
 
 impl Operation for ListAgents {
     type Output = Vec<ChosenAgent>;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(&mut self.scope)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Vec<ChosenAgent>> {
         let (catalog, mut all) = (launcher.catalog_of(self.scope.as_ref()).await?, Vec::new());
@@ -92,14 +106,14 @@ impl Operation for ListAgents {
 }
 
 /// Tells which agent a project gets, and what it has there.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ShowAgent {
     /// The project.
     pub scope: Scope,
 }
 
 /// The answer to [`ShowAgent`].
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ShownAgent {
     /// The agent, unless the project gets a shell.
     pub agent: Option<Agent>,
@@ -120,6 +134,10 @@ pub struct ShownAgent {
 impl Operation for ShowAgent {
     type Output = ShownAgent;
 
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(&self.scope)
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<ShownAgent> {
         let (chosen_at, agent) = launcher.agent_of(&self.scope).await?.map(|it| (it.scope, it.agent)).unzip();
         let (catalog, preset) = (launcher.catalog_of(Some(&self.scope)).await?, agent.as_ref().and_then(Agent::preset));
@@ -139,7 +157,7 @@ impl Operation for ShowAgent {
 }
 
 /// Deletes the sign-in, settings and history that a project keeps for a preset. The answer is how many files went.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ForgetAgent {
     /// The project.
     pub scope: Scope,
@@ -149,6 +167,10 @@ pub struct ForgetAgent {
 
 impl Operation for ForgetAgent {
     type Output = usize;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(&self.scope).change(self.preset.name())
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<usize> {
         launcher.catalog_of(Some(&self.scope)).await.map(drop)?;
@@ -163,7 +185,7 @@ impl Operation for ForgetAgent {
 }
 
 /// The agent that a launch was made ready for.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct LaunchAgent {
     /// The launch.
     pub id: LaunchId,
@@ -171,6 +193,10 @@ pub struct LaunchAgent {
 
 impl Operation for LaunchAgent {
     type Output = Option<Agent>;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(&self.id)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Option<Agent>> {
         let record = launcher.store().await?.launch_detail::<Record>(&self.id).await?;

@@ -14,12 +14,13 @@ pub use manage::{ChosenAgent, ForgetAgent, LaunchAgent, ListAgents, SetAgent, Sh
 pub use presets::Preset;
 use prestage_model::{Error, Result, Scope};
 use prestage_sandbox::{Hold, LayerId};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Launcher;
 
 /// A program and its arguments. If the program is a [`Preset`]'s, Prestage provides it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Vec<String>", into = "Vec<String>")]
 pub struct Agent(Vec<String>);
 
@@ -73,7 +74,7 @@ impl fmt::Display for Agent {
 }
 
 /// Which agent a launch is to be made ready for.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum AgentChoice {
     /// None: it is outside the sandbox, or needs nothing.

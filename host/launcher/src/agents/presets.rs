@@ -3,13 +3,14 @@
 use std::str::FromStr;
 
 use prestage_model::{Error, Result, Scope};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Where a preset's layer puts everything.
 pub(crate) const ROOT: &str = "/opt/prestage-agent";
 
 /// A coding agent that Prestage can install.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Preset {
     /// Claude Code.

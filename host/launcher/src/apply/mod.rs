@@ -13,9 +13,11 @@ use std::collections::{BTreeMap, HashMap};
 pub use file::schema;
 pub use load::read;
 use prestage_model::{Automation, Error, Name, Result, Scope};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::reconcile::{Checked, Reconciler};
+use crate::access::{Needs, Target};
 use crate::plugins::AddPlugin;
 use crate::profiles::{ProfileChanges, review_both};
 use crate::projects::binding_for;
@@ -23,7 +25,7 @@ use crate::secrets::SecretContent;
 use crate::{Launcher, Operation};
 
 /// Makes scopes hold what is wanted: all of it or, if anything is wrong, none.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Apply {
     /// What each scope is to hold.
     pub scopes: BTreeMap<Scope, Wanted>,
@@ -32,7 +34,7 @@ pub struct Apply {
 }
 
 /// All that one scope is to hold.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Wanted {
     /// The URLs or folders of its repositories.
@@ -50,7 +52,7 @@ pub struct Wanted {
 }
 
 /// What differed.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Applied {
     /// The changes that were made, or that would be.
     pub changes: Vec<Change>,
@@ -59,7 +61,7 @@ pub struct Applied {
 }
 
 /// One difference between the file and the store.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Change {
     /// `add`, `change`, `remove`, `archive`, `restore`, `mark` or `unmark`.
     pub action: String,
@@ -75,6 +77,15 @@ pub struct Change {
 
 impl Operation for Apply {
     type Output = Applied;
+
+    fn needs(&mut self) -> Needs<'_> {
+        let needs = Needs::admin(Target::Scopes(self.scopes.keys().collect()));
+        if self.dry_run {
+            needs
+        } else {
+            needs.change(self.scopes.keys().map(Scope::as_str).collect::<Vec<_>>().join(" "))
+        }
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Applied> {
         // All that is slow comes before the edit, which holds up other writers.

@@ -1,13 +1,15 @@
 //! Changes part of a file. A caller cannot do this by reading and writing: it would write masks over sensitive values.
 
 use prestage_model::{Error, LaunchId, Result};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{FileContent, MAX_FILE_BYTES, ReadFile, WriteFile};
+use crate::access::Needs;
 use crate::{Launcher, Operation};
 
 /// Replaces exact text in a file, and tells in how many places.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct EditFile {
     /// The launch.
     pub id: LaunchId,
@@ -24,6 +26,10 @@ pub struct EditFile {
 
 impl Operation for EditFile {
     type Output = usize;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::launch(&self.id)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<usize> {
         let Self { id, path, old, new, all } = self;

@@ -5,19 +5,21 @@ use std::path::{Path, PathBuf};
 
 use prestage_model::{Context, Error, LaunchId, Result};
 use prestage_wire::{MAX_CHUNK, archive};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::io::{self, AsyncReadExt};
 use tokio_util::io::SyncIoBridge;
 
 use super::carry::{Carry, with_home};
+use crate::access::Needs;
 use crate::util::blocking;
-use crate::{Caller, Launcher, Operation};
+use crate::{Launcher, Operation};
 
 /// The most that [`ReadFile`] gives and [`WriteFile`] takes. Copying has no limit.
 pub const MAX_FILE_BYTES: usize = 64 << 20;
 
 /// Reads a regular file. Sensitive variables are masked in it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ReadFile {
     /// The launch.
     pub id: LaunchId,
@@ -32,10 +34,11 @@ pub struct ReadFile {
 }
 
 /// What [`ReadFile`] read.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct FileContent {
     /// The bytes.
-    #[serde(with = "serde_bytes")]
+    #[serde(with = "crate::bytes")]
+    #[schemars(with = "crate::bytes::Bytes")]
     pub content: Vec<u8>,
     /// Whether the file goes on after them.
     pub truncated: bool,
@@ -43,6 +46,10 @@ pub struct FileContent {
 
 impl Operation for ReadFile {
     type Output = FileContent;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::launch(&self.id)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<FileContent> {
         self.read(launcher, true).await
@@ -70,19 +77,24 @@ impl ReadFile {
 }
 
 /// Replaces a file in one step, keeping its mode, or makes it and its folders.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct WriteFile {
     /// The launch.
     pub id: LaunchId,
     /// The file.
     pub path: String,
     /// The whole of it.
-    #[serde(with = "serde_bytes")]
+    #[serde(with = "crate::bytes")]
+    #[schemars(with = "crate::bytes::Bytes")]
     pub content: Vec<u8>,
 }
 
 impl Operation for WriteFile {
     type Output = ();
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::launch(&self.id)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<()> {
         let (path, size) = (with_home(&self.path), self.content.len());
@@ -105,7 +117,7 @@ fn name_of(path: &Path) -> PathBuf {
 }
 
 /// Copies a file or a folder from the host into a sandbox, as `cp -R` would.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct CopyIn {
     /// The launch.
     pub id: LaunchId,
@@ -118,8 +130,12 @@ pub struct CopyIn {
 impl Operation for CopyIn {
     type Output = ();
 
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::operator("copy from the host")
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<()> {
-        let (Self { id, from, to }, Caller::Operator) = (self, launcher.caller());
+        let Self { id, from, to } = self;
         let (to, name, reading) = (with_home(&to), name_of(&from), format!("read {}", from.display()));
         from.metadata().or_fail("file.copy", &reading)?;
         let (packed, writer) = io::duplex(MAX_CHUNK);
@@ -136,7 +152,7 @@ impl Operation for CopyIn {
 }
 
 /// Copies a file or a folder from a sandbox to the host, as `cp -R` would. No link that it made is followed.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct CopyOut {
     /// The launch.
     pub id: LaunchId,
@@ -149,8 +165,12 @@ pub struct CopyOut {
 impl Operation for CopyOut {
     type Output = ();
 
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::operator("copy to the host")
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<()> {
-        let (Self { id, from, to }, Caller::Operator) = (self, launcher.caller());
+        let Self { id, from, to } = self;
         let (from, writing) = (with_home(&from), format!("copy to {}", to.display()));
         let ((reader, packed), name) = (io::duplex(MAX_CHUNK), name_of(from.as_ref()));
         let reader = BufReader::with_capacity(MAX_CHUNK, SyncIoBridge::new(reader));

@@ -36,6 +36,7 @@ impl Launcher {
 
     /// Listens on `127.0.0.1` at `local`; or else at `port` if that is free, and otherwise at any port that is.
     pub async fn forward(&self, id: &LaunchId, port: u16, local: Option<u16>) -> Result<Forward> {
+        self.caller().require_operator("listen on a port of the host")?;
         let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
         let listener = match bind(local.unwrap_or(port)).await {
             Err(_) if local.is_none() => bind(0).await,

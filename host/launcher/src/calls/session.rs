@@ -3,14 +3,16 @@
 use std::time::Duration;
 
 use prestage_model::{Call, Launch, LaunchId, Result, Session};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::access::Needs;
 use crate::keeper::protocol::Request;
 use crate::launch::FindLaunch;
 use crate::{Launcher, Operation};
 
 /// Ends a call with all that it started, and returns it with its answer. One that has ended is left as it is.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct CancelCall {
     /// The launch.
     pub id: LaunchId,
@@ -21,13 +23,17 @@ pub struct CancelCall {
 impl Operation for CancelCall {
     type Output = Call;
 
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::launch(&self.id)
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<Call> {
         launcher.ask(&self.id, Request::Cancel { call: self.call }).await
     }
 }
 
 /// Reads a launch's journal of calls, oldest first.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ListCalls {
     /// The launch.
     pub id: LaunchId,
@@ -41,6 +47,10 @@ pub struct ListCalls {
 impl Operation for ListCalls {
     type Output = Vec<Call>;
 
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(&self.id)
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<Vec<Call>> {
         launcher.run(FindLaunch { id: self.id.to_string() }).await?;
         let journalled = launcher.store().await?.calls(&self.id, self.after, self.limit).await?;
@@ -50,7 +60,7 @@ impl Operation for ListCalls {
 
 /// Ends a session that is driven by calls, once the runner and the journal have both twice shown none unanswered.
 /// The sandbox is then removed or, if it holds work that has not been pulled, stopped.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct FinishSession {
     /// The launch.
     pub id: LaunchId,
@@ -60,7 +70,7 @@ pub struct FinishSession {
 }
 
 /// A session that has ended.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Finished {
     /// Whether any call was lost.
     #[serde(flatten)]
@@ -71,6 +81,10 @@ pub struct Finished {
 
 impl Operation for FinishSession {
     type Output = Finished;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::launch(&self.id).change(&self.id)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Finished> {
         launcher.ask(&self.id, Request::Finish { timeout: self.timeout }).await

@@ -6,9 +6,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 use prestage_model::{Call, Context, Error, LaunchId, Name, Outcome, Result};
 use prestage_wire::Stream;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{KEPT_OUTPUT_BYTES, MAX_COMMAND_BYTES};
+use crate::access::Needs;
 use crate::keeper::protocol::{Reply, Request};
 use crate::launch::client::{Client, RECONNECTS, decode, keeper_lost};
 use crate::{Launcher, Operation};
@@ -19,7 +21,7 @@ const MAX_ID_BYTES: usize = 200;
 /// Runs bash text in a shell that keeps its folder and exports between calls. [`Launcher::call`] streams its output.
 ///
 /// Dropping the future does not end the command: the same request, with the same [`call`](Self::call), gets its answer.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ShellCall {
     /// The launch.
     pub id: LaunchId,
@@ -40,17 +42,19 @@ pub struct ShellCall {
 }
 
 /// A call with its answer. Sensitive variables are masked in it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Answered {
     /// The call's id.
     pub call: String,
     /// Its exit code, or why there is none.
     pub outcome: Outcome,
     /// Its standard output. Where there was too much, a line in the middle says how much is left out.
-    #[serde(with = "serde_bytes")]
+    #[serde(with = "crate::bytes")]
+    #[schemars(with = "crate::bytes::Bytes")]
     pub stdout: Vec<u8>,
     /// Its standard error, in the same way.
-    #[serde(with = "serde_bytes")]
+    #[serde(with = "crate::bytes")]
+    #[schemars(with = "crate::bytes::Bytes")]
     pub stderr: Vec<u8>,
     /// How many bytes are left out.
     pub omitted: u64,
@@ -109,6 +113,7 @@ impl ShellCall {
 impl Launcher {
     /// Sends a call, and returns the way to its output. A caller that keeps reading gets all of it.
     pub async fn call(&self, mut call: ShellCall) -> Result<RunningCall> {
+        self.permit(Needs::launch(&call.id)).await?;
         call.check()?;
         if call.call.is_none() {
             // Ids in order of time keep the journal's index cheap to add to.
@@ -194,6 +199,10 @@ impl RunningCall {
 
 impl Operation for ShellCall {
     type Output = Answered;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::launch(&self.id)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Answered> {
         launcher.call(self).await?.answer().await

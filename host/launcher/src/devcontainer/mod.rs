@@ -8,11 +8,13 @@ use std::path::{Path, PathBuf};
 use prestage_model::{Context, Error, LaunchId, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::access::Needs;
 use crate::images::Dockerfile;
 use crate::launch::{Exec, Output};
 use crate::profiles::{ProfileChanges, read_text, unix_text};
 use crate::{Launcher, Operation};
 use config::Config;
+use schemars::JsonSchema;
 
 const CODE: &str = "devcontainer";
 /// Holds the forwarded ports, with a space between them.
@@ -22,7 +24,7 @@ const MAX_BYTES: usize = 1 << 20;
 const USUAL_PLACES: [&str; 2] = [".devcontainer/devcontainer.json", ".devcontainer.json"];
 
 /// Turns a `devcontainer.json` into a profile's settings, and pulls or builds its image. It stores no profile.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ImportDevcontainer {
     /// The file, or the folder that it describes.
     pub path: PathBuf,
@@ -31,7 +33,7 @@ pub struct ImportDevcontainer {
 }
 
 /// What [`ImportDevcontainer`] made.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Devcontainer {
     /// The scripts and the image, for [`AddProfile`](crate::profiles::AddProfile).
     pub settings: ProfileChanges,
@@ -41,6 +43,10 @@ pub struct Devcontainer {
 
 impl Operation for ImportDevcontainer {
     type Output = Devcontainer;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::operator("import a devcontainer.json, whose image is pulled or built on the host")
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Devcontainer> {
         let file = find(&self.path)?;
@@ -73,7 +79,7 @@ impl Operation for ImportDevcontainer {
 }
 
 /// The ports that a launch's setup handed over in `PRESTAGE_PORTS`, as an imported `forwardPorts` does.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ForwardedPorts {
     /// The launch.
     pub id: LaunchId,
@@ -81,6 +87,10 @@ pub struct ForwardedPorts {
 
 impl Operation for ForwardedPorts {
     type Output = Vec<u16>;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::launch(&self.id)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Vec<u16>> {
         let argv = vec!["bash".into(), "-c".into(), format!("echo \"${PORTS}\"")];

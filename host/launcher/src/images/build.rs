@@ -65,7 +65,7 @@ impl Launcher {
                 ..Setup::default()
             };
             let new = NewLaunch { choice: Choice::Script(setup), ..NewLaunch::default() };
-            let launch = self.launch(new, Some((image, layer.clone()))).await?;
+            let launch = self.on_its_own().launch(new, Some((image, layer.clone()))).await?;
             launch.error.map_or(Ok(()), Err)?;
 
             let record = self.store().await?.launch_detail::<Record>(&launch.id).await?;
@@ -82,7 +82,7 @@ impl Launcher {
     pub(super) fn in_the_background(&self, what: String, script: &str) -> Self {
         let (progress, started) = (self.progress().clone(), AtomicU64::new(0));
         let steps = Some(script.matches("::step::").count() as u64).filter(|steps| *steps > 0);
-        self.with_watcher(Watcher::new(move |update| {
+        self.on_its_own().with_watcher(Watcher::new(move |update| {
             let Update::Event(event) = update else { return };
             match &event.kind {
                 EventKind::SandboxStarted { .. } if steps.is_none() => progress.report(&what, 0, None),

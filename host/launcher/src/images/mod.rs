@@ -20,6 +20,7 @@ use prestage_image::{Importer, Stack};
 use prestage_model::{Context, Error, Progress, Result};
 use prestage_sandbox::LayerId;
 pub use runtimes::Runtime;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Launcher;
@@ -30,7 +31,7 @@ const STANDARD: &str = "standard";
 const MAX_NAME_BYTES: usize = 512;
 
 /// A root file system that sandboxes start from.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Image {
     /// What launches call it.
     pub name: String,
@@ -45,6 +46,7 @@ pub struct Image {
     /// Where it came from, in words for a person.
     pub source: String,
     /// When it got its name.
+    #[schemars(with = "prestage_model::Time")]
     pub created: Timestamp,
 }
 
@@ -62,7 +64,7 @@ impl Image {
 
 impl Launcher {
     /// The image of this name, or the standard one. Prestage's own images are made on first need.
-    pub async fn image(&self, name: Option<&str>, progress: &Progress) -> Result<Image> {
+    pub(crate) async fn image(&self, name: Option<&str>, progress: &Progress) -> Result<Image> {
         let name = name.unwrap_or(STANDARD);
         match self.store().await?.image(name).await? {
             Some(image) => Ok(image),

@@ -1,13 +1,15 @@
 use std::path::PathBuf;
 
 use prestage_model::{Error, Result};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{BASE, Image, check_name, unknown};
+use crate::access::{Needs, Target};
 use crate::{Launcher, Operation};
 
 /// Makes an image from a tar of a root file system, plain or compressed with gzip, xz or zstd.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ImportImage {
     /// What to call it. An image that had this name loses it.
     pub name: String,
@@ -18,6 +20,10 @@ pub struct ImportImage {
 impl Operation for ImportImage {
     type Output = Image;
 
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::operator("import an image").change(&self.name)
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<Image> {
         check_name(&self.name)?;
         let importer = launcher.importer()?;
@@ -27,7 +33,7 @@ impl Operation for ImportImage {
 }
 
 /// Fetches an image from an OCI registry, with the credentials that Docker has for it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct PullImage {
     /// `[HOST/]NAME[:TAG][@DIGEST]`.
     pub reference: String,
@@ -37,6 +43,10 @@ pub struct PullImage {
 
 impl Operation for PullImage {
     type Output = Image;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::operator("pull an image").change(&self.reference)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Image> {
         self.name.as_deref().map(check_name).transpose()?;
@@ -48,7 +58,7 @@ impl Operation for PullImage {
 }
 
 /// Makes an image by running a setup script on another. The image called `base` is fetched afresh instead.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct BuildImage {
     /// What to call it. An image that had this name loses it once the build has succeeded.
     pub name: String,
@@ -60,6 +70,10 @@ pub struct BuildImage {
 
 impl Operation for BuildImage {
     type Output = Image;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::operator("build an image").change(&self.name)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Image> {
         check_name(&self.name)?;
@@ -73,11 +87,15 @@ impl Operation for BuildImage {
 }
 
 /// Lists the images by name.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ListImages {}
 
 impl Operation for ListImages {
     type Output = Vec<Image>;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(Target::Found)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Vec<Image>> {
         launcher.store().await?.images().await
@@ -85,7 +103,7 @@ impl Operation for ListImages {
 }
 
 /// Forgets an image's name. Sandboxes that use it go on, and garbage collection frees its layers after them.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct RemoveImage {
     /// The name to forget.
     pub name: String,
@@ -93,6 +111,10 @@ pub struct RemoveImage {
 
 impl Operation for RemoveImage {
     type Output = ();
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(Target::Server).change(&self.name)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<()> {
         if !launcher.store().await?.remove_image(&self.name).await? {

@@ -10,6 +10,7 @@ use nodejs_semver::{Range, Version};
 use prestage_image::Tree;
 use prestage_model::{Context, Result};
 use prestage_sandbox::LayerId;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Image;
@@ -22,7 +23,7 @@ const LIST_LIFE: Duration = Duration::from_secs(24 * 3600);
 const MAX_LIST_BYTES: u64 = 1 << 20;
 
 /// One version of a language's tools in an image.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Runtime {
     /// Such as `node`.
     pub tool: String,

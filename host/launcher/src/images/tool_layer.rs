@@ -24,8 +24,8 @@ impl Launcher {
         let choice = Choice::Script(Setup { script: script.into(), timeout, on_failure, ..Setup::default() });
         let launch = quietly.run(NewLaunch { choice, image: Some(image.into()), ..NewLaunch::default() }).await?;
         launch.error.map_or(Ok(()), Err)?;
-        let layer = self.take_folder(&launch.id, stage).await;
-        let removed = self.run(Remove { id: launch.id, force: true }).await;
+        let layer = quietly.take_folder(&launch.id, stage).await;
+        let removed = quietly.run(Remove { id: launch.id, force: true }).await;
         self.progress().report(what, 1, Some(1));
         layer.and_then(|layer| removed.map(|_| layer))
     }

@@ -35,6 +35,7 @@ struct Post {
 
 /// Keeps a launch, beginning with the client `first`. If the launch has a keeper already, this just hangs up.
 pub async fn serve(launcher: Launcher, id: LaunchId, first: UnixStream) -> Result<()> {
+    let launcher = launcher.on_its_own();
     let dir = launcher.launch_dir(&id)?;
     // On one machine a file lock is the lease: it ends with its holder, at once and without a clock.
     let lease = File::open(&dir).or_fail("keeper", "open the launch's folder")?;

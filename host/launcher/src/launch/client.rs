@@ -47,6 +47,7 @@ pub(crate) struct Client {
 impl Launcher {
     /// Acts as a detached keeper until the launch needs none. `first` is the socket to its first client.
     pub async fn keep(&self, id: LaunchId, first: OwnedFd) -> Result<()> {
+        self.caller().require_operator("keep a launch")?;
         keeper::serve(self.clone(), id, into_async(first.into()).or_fail("keeper", "use the first client's socket")?)
             .await
     }

@@ -9,9 +9,11 @@ use prestage_model::{
 use prestage_sandbox::LayerId;
 use prestage_store::SecretSource;
 use prestage_wire::NamedValue;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Repository, unknown_launch};
+use crate::access::Needs;
 use crate::images::{Image, Pinned};
 use crate::keeper::protocol::{Request, Supplied};
 use crate::keeper::record::{Recipe, Record};
@@ -21,7 +23,7 @@ use crate::{Launcher, Operation};
 /// Brings a sandbox from nothing to ready, and leaves it running. Dropping the future cancels it and cleans up.
 ///
 /// A launch that is refused is an error. One that begins and then fails comes back with [`Status::Failed`].
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct NewLaunch {
     /// What goes in. With none, the agent starts in its home folder.
@@ -47,6 +49,14 @@ pub struct NewLaunch {
 impl Operation for NewLaunch {
     type Output = Launch;
 
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::launch(self.scope.as_ref()).change("")
+    }
+
+    fn made(launch: &Launch) -> Option<(Option<Scope>, String)> {
+        Some((Some(launch.scope.clone()), launch.id.to_string()))
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<Launch> {
         launcher.launch(self, None).await
     }
@@ -54,7 +64,7 @@ impl Operation for NewLaunch {
 
 /// Sets a launch up again in a fresh sandbox, with the same choice of profile, and carries the agent's work over.
 /// If that fails, the old sandbox is kept, stopped.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Restart {
     /// The launch.
     pub id: LaunchId,
@@ -65,6 +75,10 @@ pub struct Restart {
 
 impl Operation for Restart {
     type Output = Launch;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::launch(&self.id).change(&self.id)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Launch> {
         let (store, id) = (launcher.store().await?, &self.id);

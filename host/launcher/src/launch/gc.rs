@@ -9,9 +9,11 @@ use jiff::Timestamp;
 use prestage_model::{Launch, Result, Status};
 use prestage_sandbox::LayerId;
 use prestage_store::LaunchFilter;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::history::KEPT;
+use crate::access::{Needs, Target};
 use crate::keeper::cached_layers;
 use crate::keeper::protocol::Request;
 use crate::keeper::record::Record;
@@ -21,15 +23,17 @@ use crate::{Launcher, Operation};
 /// How long the record of an ended launch is kept, and a cached checkout or remote that has not changed.
 const KEEP: Duration = Duration::from_secs(30 * 24 * 3600);
 
+const AUDIT_LIFE: Duration = Duration::from_secs(400 * 24 * 3600);
+
 /// Anything in the scratch folder that is older was left by a command that died.
 const SCRATCH_LIFE: Duration = Duration::from_secs(24 * 3600);
 
 /// Removes stray sandboxes, unused layers, and the records and caches that are over 30 days old.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Gc {}
 
 /// What [`Gc`] removed.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Collected {
     /// Sandboxes that belonged to no launch.
     pub sandboxes: usize,
@@ -41,6 +45,10 @@ pub struct Collected {
 
 impl Operation for Gc {
     type Output = Collected;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(Target::Server).change("")
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Collected> {
         let (store, backend, mut collected) = (launcher.store().await?, launcher.backend()?, Collected::default());
@@ -76,6 +84,7 @@ impl Operation for Gc {
                 }
             }
         }
+        store.prune_audit(Timestamp::now() - AUDIT_LIFE).await?;
         collected.layers = launcher.collect_layers().await?;
         collected.sandboxes += launcher.backends()?.collect().await?;
         Ok(collected)

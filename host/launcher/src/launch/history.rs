@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use prestage_model::{Error, Event, Launch, LaunchId, Result, Scope, Status};
 use prestage_store::LaunchFilter;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::unknown_launch;
+use crate::access::{Needs, Target};
 use crate::keeper::log;
 use crate::keeper::protocol::Request;
 use crate::{Launcher, Operation};
@@ -43,7 +45,7 @@ impl Launcher {
 }
 
 /// Finds a launch by its id, or by the start of it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct FindLaunch {
     /// The id, or enough of it to tell it from others.
     pub id: String,
@@ -52,12 +54,21 @@ pub struct FindLaunch {
 impl Operation for FindLaunch {
     type Output = Launch;
 
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(Target::Found)
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<Launch> {
         let (store, prefix) = (launcher.store().await?, self.id.to_ascii_lowercase());
         // A few characters usually mean a launch that is still here, whatever went before.
         for statuses in [KEPT.into(), Vec::new()].into_iter().filter(|_| !prefix.is_empty()) {
             match &store
-                .launches(LaunchFilter { statuses, id_prefix: Some(prefix.clone()), limit: 2, scope: None })
+                .launches(LaunchFilter {
+                    statuses,
+                    id_prefix: Some(prefix.clone()),
+                    limit: 2,
+                    scope: launcher.caller().scope().cloned(),
+                })
                 .await?[..]
             {
                 [] => {}
@@ -76,7 +87,7 @@ impl Operation for FindLaunch {
 }
 
 /// Lists launches, newest first.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ListLaunches {
     /// Also those that have failed or been removed.
@@ -90,6 +101,10 @@ pub struct ListLaunches {
 impl Operation for ListLaunches {
     type Output = Vec<Launch>;
 
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(&mut self.scope)
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<Vec<Launch>> {
         launcher.settle_all().await?;
         let statuses = if self.all { Vec::new() } else { KEPT.into() };
@@ -100,7 +115,7 @@ impl Operation for ListLaunches {
 }
 
 /// Reads a launch's timeline.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ReadTimeline {
     /// The launch.
     pub id: LaunchId,
@@ -112,6 +127,10 @@ pub struct ReadTimeline {
 impl Operation for ReadTimeline {
     type Output = Vec<Event>;
 
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(&self.id)
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<Vec<Event>> {
         launcher.settled(&self.id).await?;
         launcher.store().await?.events(&self.id, self.after, u32::MAX).await
@@ -119,7 +138,7 @@ impl Operation for ReadTimeline {
 }
 
 /// Reads the masked output of a launch's scripts and services.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ReadLog {
     /// The launch.
     pub id: LaunchId,
@@ -129,13 +148,15 @@ pub struct ReadLog {
 }
 
 /// A stretch of a log.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Log {
     /// Whole lines, with a note where the middle of a long log is left out.
-    #[serde(with = "serde_bytes")]
+    #[serde(with = "crate::bytes")]
+    #[schemars(with = "crate::bytes::Bytes")]
     pub lines: Vec<u8>,
     /// The last line, while it has no end.
-    #[serde(with = "serde_bytes")]
+    #[serde(with = "crate::bytes")]
+    #[schemars(with = "crate::bytes::Bytes")]
     pub partial: Vec<u8>,
     /// Where to go on from.
     pub end: u64,
@@ -143,6 +164,10 @@ pub struct Log {
 
 impl Operation for ReadLog {
     type Output = Log;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(&self.id)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Log> {
         launcher.settled(&self.id).await?;

@@ -2,13 +2,15 @@
 
 use prestage_model::{BackendKind, Context, Launch, LaunchId, Result};
 use prestage_sandbox::Check;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::access::{Needs, Target};
 use crate::keeper::protocol::Request;
 use crate::{Launcher, Operation};
 
 /// Ends all that runs in a sandbox, and keeps its files. It also cancels a launch that is still being set up.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Stop {
     /// The launch.
     pub id: LaunchId,
@@ -17,13 +19,17 @@ pub struct Stop {
 impl Operation for Stop {
     type Output = Launch;
 
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::launch(&self.id).change(&self.id)
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<Launch> {
         launcher.ask(&self.id, Request::Stop).await
     }
 }
 
 /// Brings a stopped sandbox back, with its files and its hand-over but without its services.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Start {
     /// The launch.
     pub id: LaunchId,
@@ -32,13 +38,17 @@ pub struct Start {
 impl Operation for Start {
     type Output = Launch;
 
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::launch(&self.id).change(&self.id)
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<Launch> {
         launcher.ask(&self.id, Request::Start).await
     }
 }
 
 /// Removes a sandbox, unless it may hold work that has not been pulled. The timeline and the log stay.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Remove {
     /// The launch.
     pub id: LaunchId,
@@ -50,13 +60,17 @@ pub struct Remove {
 impl Operation for Remove {
     type Output = Launch;
 
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::launch(&self.id).change(&self.id)
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<Launch> {
         launcher.ask(&self.id, Request::Remove { force: self.force }).await
     }
 }
 
 /// Shows how the repository's files differ from the hand-over, committed or not.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Diff {
     /// The launch.
     pub id: LaunchId,
@@ -66,10 +80,11 @@ pub struct Diff {
 }
 
 /// What [`Diff`] found.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Patch {
     /// The patch, as `git apply` takes it.
-    #[serde(with = "serde_bytes")]
+    #[serde(with = "crate::bytes")]
+    #[schemars(with = "crate::bytes::Bytes")]
     pub patch: Vec<u8>,
     /// Work that the patch does not show, such as other branches and stashes.
     pub other_work: Vec<String>,
@@ -77,6 +92,10 @@ pub struct Patch {
 
 impl Operation for Diff {
     type Output = Patch;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::launch(&self.id)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Patch> {
         let file =
@@ -87,7 +106,7 @@ impl Operation for Diff {
 }
 
 /// Looks at what the host has and lacks, and tries a sandbox.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Doctor {
     /// Look at this backend alone, in place of that of `PRESTAGE_BACKEND` or else each that is here.
     #[serde(default)]
@@ -96,6 +115,10 @@ pub struct Doctor {
 
 impl Operation for Doctor {
     type Output = Vec<Check>;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(Target::Server)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Vec<Check>> {
         Ok(launcher.backends()?.doctor(Launcher::wanted_backend(self.backend)?).await)

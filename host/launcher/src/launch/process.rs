@@ -12,6 +12,7 @@ use tokio::sync::{Mutex, Semaphore};
 
 use super::client::{Client, RECONNECTS, decode, keeper_lost};
 use crate::Launcher;
+use crate::access::Needs;
 use crate::keeper::protocol::{Attach, Control, REATTACH, Receiver, Reply, Request, Sender};
 use crate::runner::CLIENTS_CALL;
 
@@ -104,6 +105,7 @@ impl Launcher {
     }
 
     pub(crate) async fn start_process(&self, id: &LaunchId, exec: Exec, masked: bool) -> Result<Process> {
+        self.permit(Needs::launch(id)).await?;
         let call = CLIENTS_CALL | (getrandom::u64().or_fail("internal", "make an id")? % CLIENTS_CALL);
         let attach = Attach { exec, call, shown: None, masked };
         let Client { from, mut to } = self.client(id, None).await?;

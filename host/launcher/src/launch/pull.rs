@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use prestage_model::{Context, Error, Launch, LaunchId, Result};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::merge::{Launched, Merge};
 use super::unknown_launch;
+use crate::access::Needs;
 use crate::keeper::protocol::{Exported, Request};
 use crate::keeper::record::{Record, edits_pack};
 use crate::repo::git::{Git, lines, parse_refs};
@@ -15,7 +17,7 @@ use crate::tree::Tip;
 use crate::{Launcher, Operation};
 
 /// Adds the agent's work to a checkout as the branch `prestage/ID`. It changes no file there and overwrites no branch.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Pull {
     /// The launch.
     pub id: LaunchId,
@@ -26,7 +28,7 @@ pub struct Pull {
 }
 
 /// What [`Pull`] brought.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Pulled {
     /// The checkout.
     pub into: PathBuf,
@@ -42,6 +44,10 @@ pub struct Pulled {
 
 impl Operation for Pull {
     type Output = Pulled;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::operator("pull into a folder on the host")
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Pulled> {
         let id = &self.id;

@@ -4,10 +4,12 @@
 use std::collections::BTreeMap;
 
 use prestage_model::{Context, Error, EventKind, Launch, LaunchId, Result, remote_without_credentials};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::pull::take_in;
 use super::{Repository, unknown_launch};
+use crate::access::Needs;
 use crate::keeper::protocol::{Exported, Request};
 use crate::keeper::record::Record;
 use crate::repo::git::{Git, parse_refs, text_of};
@@ -19,7 +21,7 @@ use crate::{Launcher, Operation};
 const PUSH: [&str; 6] = ["push", "--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no", "--"];
 
 /// Pushes the commits of the agent's current branch with the host's credentials. It never forces.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Push {
     /// The launch.
     pub id: LaunchId,
@@ -31,7 +33,7 @@ pub struct Push {
 }
 
 /// What [`Push`] did.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Pushed {
     /// The remote's URL, without credentials.
     pub remote: String,
@@ -49,6 +51,10 @@ pub struct Pushed {
 
 impl Operation for Push {
     type Output = Pushed;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::launch(&self.id).change(&self.id)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Pushed> {
         let id = &self.id;

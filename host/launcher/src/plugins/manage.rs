@@ -3,13 +3,15 @@
 use prestage_model::{Error, Result, Scope};
 use prestage_plugin::{Plugin, PluginSet, Settings, digest_of};
 use prestage_store::Edit;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Source;
+use crate::access::{Needs, Target};
 use crate::{Launcher, Operation};
 
 /// A plugin, and where it is kept.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Installed {
     /// The scope that it was added at; nothing for one that is bundled and always on.
     pub scope: Option<Scope>,
@@ -21,7 +23,7 @@ pub struct Installed {
 }
 
 /// Compiles a plugin and adds it at a scope, in place of any of its name there. The next launch uses it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct AddPlugin {
     /// Where to keep it.
     pub scope: Scope,
@@ -35,7 +37,7 @@ pub struct AddPlugin {
 }
 
 /// A plugin that has been added.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Added {
     /// The plugin.
     #[serde(flatten)]
@@ -54,7 +56,7 @@ pub struct Prepared {
 
 impl AddPlugin {
     /// Does the slow part of the work, and changes nothing but the cache.
-    pub async fn prepare(self, launcher: &Launcher) -> Result<Prepared> {
+    pub(crate) async fn prepare(self, launcher: &Launcher) -> Result<Prepared> {
         let Self { scope, source, settings, digest } = self;
         let (origin, component) = source.fetch(launcher).await?;
         launcher
@@ -97,6 +99,14 @@ impl Prepared {
 impl Operation for AddPlugin {
     type Output = Added;
 
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(&self.scope).change("")
+    }
+
+    fn made(Added { installed, .. }: &Added) -> Option<(Option<Scope>, String)> {
+        Some((installed.scope.clone(), installed.plugin.manifest.name.clone()))
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<Added> {
         let prepared = self.prepare(launcher).await?;
         let edit = launcher.store().await?.edit().await?;
@@ -108,7 +118,7 @@ impl Operation for AddPlugin {
 }
 
 /// Lists plugins in the order in which they run: the bundled ones, then from the widest scope down.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ListPlugins {
     /// Only those that a launch in this scope uses.
     pub scope: Option<Scope>,
@@ -116,6 +126,10 @@ pub struct ListPlugins {
 
 impl Operation for ListPlugins {
     type Output = Vec<Installed>;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(&mut self.scope)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Vec<Installed>> {
         let mut added: Vec<Installed> = launcher.store().await?.catalog().await.plugins(self.scope.as_ref()).await?;
@@ -132,7 +146,7 @@ impl Operation for ListPlugins {
 }
 
 /// Removes a plugin from the scope that it was added at. Launches that are under way keep it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct RemovePlugin {
     /// The scope.
     pub scope: Scope,
@@ -142,6 +156,10 @@ pub struct RemovePlugin {
 
 impl Operation for RemovePlugin {
     type Output = ();
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(&self.scope).change(&self.name)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<()> {
         let Self { scope, name } = self;
@@ -166,7 +184,7 @@ impl Operation for RemovePlugin {
 }
 
 /// Describes a component without adding it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct InspectPlugin {
     /// The component.
     pub source: Source,
@@ -176,7 +194,7 @@ pub struct InspectPlugin {
 }
 
 /// What a component is and what it asks for.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Inspection {
     /// The plugin.
     #[serde(flatten)]
@@ -189,6 +207,10 @@ pub struct Inspection {
 
 impl Operation for InspectPlugin {
     type Output = Inspection;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(Target::Found)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Inspection> {
         let (origin, component) = self.source.fetch(launcher).await?;

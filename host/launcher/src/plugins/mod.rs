@@ -17,7 +17,7 @@ use crate::Launcher;
 
 impl Launcher {
     /// The plugins that a launch or a scan in this scope uses, as they are now.
-    pub async fn plugins_for(&self, scope: &Scope) -> Result<PluginSet> {
+    pub(crate) async fn plugins_for(&self, scope: &Scope) -> Result<PluginSet> {
         let installed: Vec<Installed> = self.store().await?.catalog().await.plugins(Some(scope)).await?;
         let mut plugins = PluginSet::bundled();
         for Installed { plugin, .. } in installed {

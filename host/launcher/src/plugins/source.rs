@@ -6,15 +6,16 @@ use std::path::Path;
 
 use prestage_model::{Context, Error, Result};
 use prestage_plugin::{MAX_COMPONENT_BYTES, Plugin};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Caller, Launcher};
+use crate::Launcher;
 
 /// The file that a build leaves in a plugin's project.
 pub(super) const BUILT_FILE: &str = "plugin.wasm";
 
 /// Where a plugin's component comes from. It names no file, so it can travel.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Source {
     /// The component itself.
@@ -22,7 +23,8 @@ pub enum Source {
         /// What messages call it, such as its file's name.
         origin: String,
         /// Its bytes.
-        #[serde(with = "serde_bytes")]
+        #[serde(with = "crate::bytes")]
+        #[schemars(with = "crate::bytes::Bytes")]
         content: Vec<u8>,
     },
     /// An artifact in an OCI registry, as `HOST/NAME[:TAG][@DIGEST]`.
@@ -50,12 +52,16 @@ impl Source {
 
     /// What to call the component, and its bytes.
     pub(super) async fn fetch(self, launcher: &Launcher) -> Result<(String, Vec<u8>)> {
-        match (self, launcher.caller()) {
-            (Self::Component { origin, content }, _) => Ok((origin, content)),
-            (Self::Registry(reference), Caller::Operator) => {
+        match self {
+            Self::Component { origin, content } => Ok((origin, content)),
+            Self::Registry(reference) => {
+                launcher
+                    .caller()
+                    .require_operator("pull a plugin with the host's registry credentials")
+                    .map_err(|error| error.hint("fetch the component yourself, and add its file"))?;
                 Ok((format!("oci://{reference}"), pull(&reference).await?))
             }
-            (Self::Bundled(name), _) => match Plugin::bundled().find(|(plugin, _)| plugin.manifest.name == name) {
+            Self::Bundled(name) => match Plugin::bundled().find(|(plugin, _)| plugin.manifest.name == name) {
                 Some((_, content)) => Ok((format!("bundled:{name}"), content.into())),
                 None => {
                     let names: Vec<_> = Plugin::bundled().map(|(plugin, _)| plugin.manifest.name.as_str()).collect();

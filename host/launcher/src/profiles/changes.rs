@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use prestage_model::{Error, FailurePolicy, Limits, ProfileSettings, Result, SecretRef, Setup};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::check_setup;
@@ -11,7 +12,7 @@ const MIN_CPUS: f64 = 0.01;
 const MIN_PROCESSES: u64 = 8;
 
 /// What to change in a profile's settings. The rest stays as it is or, in a new profile, at its default.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ProfileChanges {
     /// Settings to put back to their defaults before the rest is applied.
@@ -39,7 +40,7 @@ pub struct ProfileChanges {
 }
 
 /// A setting that a profile may be without.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Setting {
     /// All of its secrets.

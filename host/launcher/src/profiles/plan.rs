@@ -45,7 +45,7 @@ impl Plan {
 
 impl Launcher {
     /// Decides what a launch of `project` runs.
-    pub async fn plan(&self, project: &Scope, choice: &Choice, started_by: StartedBy) -> Result<Plan> {
+    pub(crate) async fn plan(&self, project: &Scope, choice: &Choice, started_by: StartedBy) -> Result<Plan> {
         let catalog = self.store().await?.catalog().await;
         let resolution = resolve_stored(&catalog, project, choice, started_by).await?;
         let choice = match choice {

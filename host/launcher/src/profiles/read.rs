@@ -4,22 +4,24 @@ use prestage_model::{
     Choice, Level, Profile, ProfileRef, Resolution, Result, Revision, Scope, SecretRef, StartedBy, find_profile,
 };
 use prestage_store::Catalog;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::plan::{namesakes, resolve_stored};
 use super::revision;
 use super::write::profile_at;
+use crate::access::Needs;
 use crate::{Launcher, Operation};
 
 /// Lists profiles, widest scope first.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ListProfiles {
     /// Only those at this scope, above it or inside it.
     pub scope: Option<Scope>,
 }
 
 /// A profile in a list.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ListedProfile {
     /// The profile.
     #[serde(flatten)]
@@ -30,6 +32,10 @@ pub struct ListedProfile {
 
 impl Operation for ListProfiles {
     type Output = Vec<ListedProfile>;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(&mut self.scope)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Vec<ListedProfile>> {
         let mut profiles = Vec::new();
@@ -48,7 +54,7 @@ impl Operation for ListProfiles {
 }
 
 /// Reads one revision of a profile that a scope can see.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ShowProfile {
     /// Where to look from.
     pub scope: Scope,
@@ -61,7 +67,7 @@ pub struct ShowProfile {
 }
 
 /// A profile with the settings of one revision.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ShownProfile {
     /// The profile, with the number of the revision that is shown.
     #[serde(flatten)]
@@ -75,6 +81,10 @@ pub struct ShownProfile {
 
 impl Operation for ShowProfile {
     type Output = ShownProfile;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(&self.scope)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<ShownProfile> {
         let catalog = launcher.catalog_of(Some(&self.scope)).await?;
@@ -90,7 +100,7 @@ impl Operation for ShowProfile {
 }
 
 /// Says which profile a launch would run, and why.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ExplainProfile {
     /// The project.
     pub scope: Scope,
@@ -99,7 +109,7 @@ pub struct ExplainProfile {
 }
 
 /// What a launch would run.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Explanation {
     /// The project.
     pub scope: Scope,
@@ -111,7 +121,7 @@ pub struct Explanation {
 }
 
 /// Where a reference leads for one project.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SecretUse {
     /// The reference.
     #[serde(flatten)]
@@ -122,6 +132,10 @@ pub struct SecretUse {
 
 impl Operation for ExplainProfile {
     type Output = Explanation;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(&self.scope)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Explanation> {
         let Self { scope, choice } = self;

@@ -2,15 +2,17 @@
 
 use prestage_model::{Error, Holds, Level, Name, Profile, Result, Scope, find_profile};
 use prestage_store::{Catalog, Edit};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::plan::namesakes;
 use super::read::secret_uses;
 use super::{ProfileChanges, review_both, revision};
+use crate::access::Needs;
 use crate::{Launcher, Operation};
 
 /// Stores a new profile.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct AddProfile {
     /// Where to keep it.
     pub scope: Scope,
@@ -23,7 +25,7 @@ pub struct AddProfile {
 }
 
 /// Makes a new revision of a profile, if anything differs, and moves its level's mark.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct EditProfile {
     /// Where it is kept.
     pub scope: Scope,
@@ -38,7 +40,7 @@ pub struct EditProfile {
 }
 
 /// Takes a profile out of use, or puts it back. Its revisions stay.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ArchiveProfile {
     /// Where it is kept.
     pub scope: Scope,
@@ -49,7 +51,7 @@ pub struct ArchiveProfile {
 }
 
 /// A profile after a change.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SavedProfile {
     /// The profile.
     pub profile: Profile,
@@ -65,6 +67,10 @@ pub struct SavedProfile {
 
 impl Operation for AddProfile {
     type Output = SavedProfile;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(&self.scope).change(&self.name)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<SavedProfile> {
         let (scope, name) = (&self.scope, &self.name);
@@ -86,6 +92,10 @@ impl Operation for AddProfile {
 
 impl Operation for EditProfile {
     type Output = SavedProfile;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(&self.scope).change(&self.name)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<SavedProfile> {
         let (scope, name) = (&self.scope, &self.name);
@@ -120,6 +130,14 @@ impl Operation for EditProfile {
 
 impl Operation for ArchiveProfile {
     type Output = SavedProfile;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(&self.scope).change(format_args!(
+            "{} ({})",
+            self.name,
+            if self.archived { "archived" } else { "restored" }
+        ))
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<SavedProfile> {
         let Self { scope, name, archived } = &self;

@@ -2,9 +2,11 @@ use std::path::PathBuf;
 
 use prestage_model::{Error, Result, Scope};
 use prestage_store::{Catalog, LaunchFilter};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::access::Needs;
 use crate::repo::folder;
 use crate::{Launcher, Operation};
 
@@ -14,7 +16,7 @@ const DIGEST_BYTES: usize = 8;
 
 /// Finds the project in which a folder on the host launches. Outside a checkout it is that of launches with no
 /// repository, unless the folder is bound.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct FindProject {
     /// The folder's full path.
     pub folder: PathBuf,
@@ -22,6 +24,10 @@ pub struct FindProject {
 
 impl Operation for FindProject {
     type Output = Scope;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::operator("name a folder on the host")
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Scope> {
         let identities = folder::identities(&self.folder).await?;
@@ -36,22 +42,30 @@ impl Operation for FindProject {
 
 impl Launcher {
     /// The project that a launch belongs to: `scope` if it is given and known, or else the project of the first bound
-    /// identity, or else one of its own under `local/default`.
+    /// identity, or else the one that the caller's token is for, or else one of its own under `local/default`.
     ///
     /// `identities` are the repository's normalized remotes, `origin` first, or else its full path. A launch with no
     /// repository has none.
-    pub async fn project_for(&self, scope: Option<&Scope>, identities: &[String]) -> Result<Scope> {
+    pub(crate) async fn project_for(&self, scope: Option<&Scope>, identities: &[String]) -> Result<Scope> {
         let store = self.store().await?;
         let unbound = unbound_project(identities.first().map(String::as_str))?;
         let Some(scope) = scope else {
             let catalog = store.catalog().await;
             for identity in identities {
-                if let Some(binding) = catalog.binding(identity).await? {
+                if let Some(binding) = catalog.binding(identity).await?.filter(|it| self.caller().covers(&it.project)) {
                     return Ok(binding.project);
                 }
             }
-            return Ok(unbound);
+            return match self.caller().scope() {
+                Some(own) if own.is_project() => Ok(own.clone()),
+                Some(own) if !own.contains(&unbound) => {
+                    Err(Error::new("scope.unnamed", format!("no project in {own} has this repository"))
+                        .hint("name the project with --scope, or bind the repository with `prestage project add`"))
+                }
+                _ => Ok(unbound),
+            };
         };
+        self.caller().require_scope(Some(scope))?;
         let is_kept = store.catalog().await.has_scope(scope).await?;
         if is_kept || unbound.chain().any(|level| level == *scope) {
             return Ok(scope.clone());

@@ -4,15 +4,17 @@ use std::collections::BTreeMap;
 
 use prestage_model::{Error, Name, Result, Scope};
 use prestage_store::Catalog;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::identify::{unbound_project, unknown_scope};
 use super::{bind, binding_for};
+use crate::access::Needs;
 use crate::plugins::{Installed, Plugin};
 use crate::{Launcher, Operation};
 
 /// A scope and the repositories that launch in it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Project {
     /// The scope.
     pub scope: Scope,
@@ -21,7 +23,7 @@ pub struct Project {
 }
 
 /// Brings a scope into being, and binds repositories to it so that any checkout of them launches there.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct AddProject {
     /// The scope, which must be a project if it is to have repositories.
     pub scope: Scope,
@@ -30,7 +32,7 @@ pub struct AddProject {
 }
 
 /// A scope after repositories were bound to it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct AddedProject {
     /// The scope and all of its repositories.
     #[serde(flatten)]
@@ -41,6 +43,10 @@ pub struct AddedProject {
 
 impl Operation for AddProject {
     type Output = AddedProject;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(&self.scope).change(&self.scope)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<AddedProject> {
         let mut bindings = Vec::new();
@@ -64,7 +70,7 @@ impl Operation for AddProject {
 }
 
 /// Lists scopes in order.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ListProjects {
     /// Only this scope and those inside it.
     pub within: Option<Scope>,
@@ -72,6 +78,10 @@ pub struct ListProjects {
 
 impl Operation for ListProjects {
     type Output = Vec<Project>;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(&mut self.within)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Vec<Project>> {
         let catalog = launcher.catalog_of(self.within.as_ref()).await?;
@@ -85,14 +95,14 @@ impl Operation for ListProjects {
 }
 
 /// Says what is kept at exactly one scope.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ShowProject {
     /// The scope.
     pub scope: Scope,
 }
 
 /// What is kept at one scope, by name.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ShownProject {
     /// The scope and its repositories.
     #[serde(flatten)]
@@ -110,13 +120,17 @@ pub struct ShownProject {
 impl Operation for ShowProject {
     type Output = ShownProject;
 
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(&self.scope)
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<ShownProject> {
         show(&launcher.catalog_of(Some(&self.scope)).await?, self.scope).await
     }
 }
 
 /// Unbinds repositories from a scope or, when none is named, forgets the scope. Its launches stay.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct RemoveProject {
     /// The scope.
     pub scope: Scope,
@@ -128,6 +142,10 @@ pub struct RemoveProject {
 
 impl Operation for RemoveProject {
     type Output = ();
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(&self.scope).change(&self.scope)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<()> {
         let Self { scope, repositories, force } = self;

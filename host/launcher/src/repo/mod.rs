@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use prestage_model::{Error, Result, normalize_remote, remote_without_credentials};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Launcher;
@@ -18,7 +19,7 @@ pub(crate) use edits::record_edits;
 pub(crate) use git::Git;
 
 /// A repository, as a person names it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Repository {
     /// The checkout that this folder is in.

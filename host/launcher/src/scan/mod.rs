@@ -12,16 +12,18 @@ use std::collections::HashSet;
 use prestage_model::scan::Scan;
 use prestage_model::{Result, Scope, normalize_remote};
 use prestage_plugin::Repository as Files;
+use schemars::JsonSchema;
 pub use script::setup_script;
 use serde::{Deserialize, Serialize};
 
+use crate::access::Needs;
 use crate::repo::Repository;
 use crate::repo::mirror::Mirror;
 use crate::util::blocking;
 use crate::{Launcher, Operation};
 
 /// Scans a repository. None of its code runs.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ScanRepository {
     /// A URL may also be `github:OWNER/NAME[@REF]`, which is read over GitHub's API.
     pub repository: Repository,
@@ -32,7 +34,7 @@ pub struct ScanRepository {
 }
 
 /// The answer to [`ScanRepository`].
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Scanned {
     /// What the detectors found.
     #[serde(flatten)]
@@ -52,6 +54,10 @@ struct Opened {
 
 impl Operation for ScanRepository {
     type Output = Scanned;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::launch(self.scope.as_ref())
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Scanned> {
         let (opened, store) = tokio::join!(self.open(launcher), launcher.store());

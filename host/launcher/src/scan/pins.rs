@@ -14,12 +14,12 @@ use crate::util::blocking;
 impl Launcher {
     /// What the files at a folder's top pin: [`Scan::pins`], with [`Scan::warnings`]. No plugin is loaded unless one
     /// of those files concerns it.
-    pub async fn pins_in_folder(&self, plugins: &PluginSet, dir: &Path) -> Result<Scan> {
+    pub(crate) async fn pins_in_folder(&self, plugins: &PluginSet, dir: &Path) -> Result<Scan> {
         self.pins(plugins, Files::top_of(dir)?).await
     }
 
     /// The same for a commit or tree of the git repository at `dir`, which may be bare.
-    pub async fn pins_at_commit(&self, plugins: &PluginSet, dir: &Path, commit: &str) -> Result<Scan> {
+    pub(crate) async fn pins_at_commit(&self, plugins: &PluginSet, dir: &Path, commit: &str) -> Result<Scan> {
         self.pins(plugins, commit::files(&Git::at(dir), Some(commit), false).await?).await
     }
 

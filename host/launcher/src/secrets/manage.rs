@@ -3,13 +3,15 @@
 use prestage_mask::Secrets;
 use prestage_model::{Error, Result, Scope, Secret, SecretRef};
 use prestage_store::{SecretEntry, SecretSource};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{command, flaw};
-use crate::{Caller, Launcher, Operation};
+use crate::access::Needs;
+use crate::{Launcher, Operation};
 
 /// Stores a secret, in place of any of that name at that scope.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SetSecret {
     /// Where to keep it.
     pub scope: Scope,
@@ -20,17 +22,21 @@ pub struct SetSecret {
 }
 
 /// What a secret is set to.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SecretContent {
     /// Exactly these bytes.
-    Value(#[serde(with = "serde_bytes")] Vec<u8>),
+    Value(
+        #[serde(with = "crate::bytes")]
+        #[schemars(with = "crate::bytes::Bytes")]
+        Vec<u8>,
+    ),
     /// Whatever this shell command prints on the host at each launch.
     Command(String),
 }
 
 /// A secret that has been stored.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SavedSecret {
     /// Whether this brought its scope into being.
     pub new_scope: bool,
@@ -40,6 +46,10 @@ pub struct SavedSecret {
 
 impl Operation for SetSecret {
     type Output = SavedSecret;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(&self.scope).change(loggable(&self.name))
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<SavedSecret> {
         let Self { scope, name, content } = self;
@@ -63,13 +73,19 @@ impl SecretContent {
             }
             None => Ok(content),
         };
-        match (self, launcher.caller()) {
-            (Self::Value(value), _) => checked("value", Secret::new(value)).map(SecretSource::Value),
-            (Self::Command(text), Caller::Operator) => {
+        match self {
+            Self::Value(value) => checked("value", Secret::new(value)).map(SecretSource::Value),
+            Self::Command(text) => {
+                launcher.caller().require_operator("store a secret's command, which runs on the host")?;
                 checked("command", Secret::new(text.trim())).map(SecretSource::Command)
             }
         }
     }
+}
+
+/// What is no name may be a value typed by mistake.
+fn loggable(name: &str) -> &str {
+    SecretRef::check_name(name).map_or("", |()| name)
 }
 
 fn doubts(name: &str, value: &Secret) -> Vec<String> {
@@ -85,7 +101,7 @@ fn doubts(name: &str, value: &Secret) -> Vec<String> {
 }
 
 /// Lists secrets, widest scope first.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ListSecrets {
     /// Only those at this scope, above it or inside it.
     pub scope: Option<Scope>,
@@ -93,6 +109,10 @@ pub struct ListSecrets {
 
 impl Operation for ListSecrets {
     type Output = Vec<SecretEntry>;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(&mut self.scope)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Vec<SecretEntry>> {
         let mut entries = Vec::new();
@@ -106,7 +126,7 @@ impl Operation for ListSecrets {
 }
 
 /// Forgets a secret. Launches that already have its value go on masking it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct RemoveSecret {
     /// Where it is kept.
     pub scope: Scope,
@@ -116,6 +136,10 @@ pub struct RemoveSecret {
 
 impl Operation for RemoveSecret {
     type Output = ();
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(&self.scope).change(loggable(&self.name))
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<()> {
         let Self { scope, name } = self;
@@ -130,7 +154,7 @@ impl Operation for RemoveSecret {
 }
 
 /// Looks a secret up as a launch would, running its command if it has one.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct CheckSecret {
     /// The project.
     pub scope: Scope,
@@ -139,7 +163,7 @@ pub struct CheckSecret {
 }
 
 /// A secret that has a value.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct CheckedSecret {
     /// The level that gave it.
     pub stored_at: Scope,
@@ -150,6 +174,10 @@ pub struct CheckedSecret {
 impl Operation for CheckSecret {
     type Output = CheckedSecret;
 
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(&self.scope)
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<CheckedSecret> {
         let Self { scope, name } = self;
         SecretRef::check_name(&name)?;
@@ -157,11 +185,13 @@ impl Operation for CheckSecret {
             return Err(Error::new("secret.unknown", format!("there is no secret {name} at {scope} or above it"))
                 .hint(format!("run `prestage secret set {name} --scope {scope}`")));
         };
-        let value = match (source, launcher.caller()) {
-            (SecretSource::Value(value), _) => value,
-            (SecretSource::Command(text), Caller::Operator) => {
+        let value = match source {
+            SecretSource::Value(value) => value,
+            SecretSource::Command(text) => {
                 command::run(&text, &scope, &name).await.map_err(|failure| {
-                    let said = Secrets::new([(&name, failure.printed.expose())]).mask(failure.complaint.expose());
+                    // What a command on the host complains of may hold anything.
+                    let complaint = if launcher.caller().is_operator() { failure.complaint.expose() } else { &[] };
+                    let said = Secrets::new([(&name, failure.printed.expose())]).mask(complaint);
                     let message = format!("secret {name} of {stored_at} has no value: {}", failure.reason);
                     Error::new("secret.command", format!("{message}\n{}", String::from_utf8_lossy(&said)).trim_end())
                 })?

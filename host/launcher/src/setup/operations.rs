@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use prestage_model::{Context, Error, Result, Scope};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::drive::Driver;
 use super::inputs::Inputs;
 use super::{Consent, SetupRun, SetupStatus};
+use crate::access::{Needs, Target};
 use crate::launch::{Repository, Update, new_id};
 use crate::{Launcher, Operation};
 
@@ -19,7 +21,7 @@ const KEPT: usize = 20;
 /// Scans a repository and stores a run that is pending or needs input. No sandbox starts.
 ///
 /// If the project has a run that waits, that one takes these settings; if one is under way, that one is the answer.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct NewSetup {
     /// What to set up. A folder is best given by its full path, since another process may resume the run.
     pub repository: Repository,
@@ -61,6 +63,14 @@ pub(super) struct Stored {
 
 impl Operation for NewSetup {
     type Output = SetupRun;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(self.scope.as_ref()).change("")
+    }
+
+    fn made(run: &SetupRun) -> Option<(Option<Scope>, String)> {
+        Some((Some(run.scope.clone()), run.id.clone()))
+    }
 
     async fn run(mut self, launcher: &Launcher) -> Result<SetupRun> {
         let (source, _) = launcher.read_source(Some(&self.repository), None).await?;
@@ -140,7 +150,7 @@ fn new_run(scope: Scope, repository: String) -> Result<SetupRun> {
 /// Takes a pending or waiting run as far as it goes. One that is under way elsewhere is followed to its end.
 ///
 /// After the future is dropped, the next [`FindSetup`] marks the run as failed and removes its sandboxes.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct RunSetup {
     /// The run.
     pub id: String,
@@ -148,6 +158,10 @@ pub struct RunSetup {
 
 impl Operation for RunSetup {
     type Output = SetupRun;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(Target::Setup(&self.id)).change(&self.id)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<SetupRun> {
         let (mut shown, mut was_running) = (0, false);
@@ -172,7 +186,7 @@ impl Operation for RunSetup {
 }
 
 /// Reads a run.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct FindSetup {
     /// The run.
     pub id: String,
@@ -180,6 +194,10 @@ pub struct FindSetup {
 
 impl Operation for FindSetup {
     type Output = SetupRun;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(Target::Setup(&self.id))
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<SetupRun> {
         let mut stored = launcher.stored_setup(&self.id).await?;
@@ -194,7 +212,7 @@ impl Operation for FindSetup {
 }
 
 /// Lists runs, newest first. The first that is ready has a project's install, start and test commands.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ListSetups {
     /// Those of this project, or of the projects inside this scope.
     pub scope: Scope,
@@ -202,6 +220,10 @@ pub struct ListSetups {
 
 impl Operation for ListSetups {
     type Output = Vec<SetupRun>;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(&self.scope)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Vec<SetupRun>> {
         let mut runs = Vec::new();
@@ -214,7 +236,7 @@ impl Operation for ListSetups {
 }
 
 /// Finds the runs for which a value that has just been stored was the last one missing.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ResumableSetups {
     /// Where values were stored.
     pub scope: Scope,
@@ -224,6 +246,10 @@ pub struct ResumableSetups {
 
 impl Operation for ResumableSetups {
     type Output = Vec<SetupRun>;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(&self.scope)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Vec<SetupRun>> {
         let mut runs = Vec::new();
@@ -241,22 +267,27 @@ impl Operation for ResumableSetups {
 }
 
 /// Reads a run's screenshot.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ReadScreenshot {
     /// The run.
     pub id: String,
 }
 
 /// A picture of a page.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Screenshot {
     /// The PNG file's content.
-    #[serde(with = "serde_bytes")]
+    #[serde(with = "crate::bytes")]
+    #[schemars(with = "crate::bytes::Bytes")]
     pub png: Vec<u8>,
 }
 
 impl Operation for ReadScreenshot {
     type Output = Screenshot;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(Target::Setup(&self.id))
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Screenshot> {
         let file = launcher.stored_setup(&self.id).await?.run.screenshot;

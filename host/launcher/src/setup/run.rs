@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use prestage_model::{Error, LaunchId, ProfileRef, Scope};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Record;
 
 /// One go at setting a project up, from the scan to the proof, with any waits for a person between.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SetupRun {
     /// Its name.
     pub id: String,
@@ -20,6 +21,7 @@ pub struct SetupRun {
     /// The folder or URL, without credentials.
     pub repository: String,
     /// When it began.
+    #[schemars(with = "prestage_model::Time")]
     pub created: Timestamp,
     /// The names of the values that it waits for.
     pub missing: Vec<String>,
@@ -52,7 +54,7 @@ pub struct SetupRun {
 }
 
 /// Where a run stands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SetupStatus {
     /// It has all that it knows to ask for, and has not been run.
@@ -75,7 +77,7 @@ impl SetupStatus {
 }
 
 /// A value that only a person can give.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Need {
     /// Its name.
     pub name: String,
@@ -90,7 +92,7 @@ pub struct Need {
 }
 
 /// How a needed value is stored, which decides who gets it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Storage {
     /// As a secret, for the install steps alone.
@@ -100,7 +102,7 @@ pub enum Storage {
 }
 
 /// What becomes of a default profile that a person wrote.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Consent {
     /// It runs ahead of the new one, on every launch.
@@ -110,9 +112,10 @@ pub enum Consent {
 }
 
 /// One entry of a run's log.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Note {
     /// When.
+    #[schemars(with = "prestage_model::Time")]
     pub time: Timestamp,
     /// One line.
     pub text: String,
@@ -121,7 +124,7 @@ pub struct Note {
 }
 
 /// What Prestage's own checks saw.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Proof {
     /// Which check.
     pub kind: ProofKind,
@@ -136,7 +139,7 @@ pub struct Proof {
 }
 
 /// The kinds of proof.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ProofKind {
     /// A page that is neither blank nor an error.

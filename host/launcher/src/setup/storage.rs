@@ -11,16 +11,18 @@ use super::{SetupRun, SetupStatus};
 use crate::Launcher;
 use crate::launch::Remove;
 
+pub(crate) fn unknown_setup(id: &str) -> Error {
+    Error::new("setup.unknown", format!("there is no setup run {id:?}"))
+        .hint("`prestage setup --show` shows this project's latest")
+}
+
 impl Launcher {
     pub(super) async fn stored_setups(&self, scope: &Scope) -> Result<Vec<Stored>> {
         self.store().await?.setups(scope).await
     }
 
     pub(super) async fn stored_setup(&self, id: &str) -> Result<Stored> {
-        self.store().await?.setup(id).await?.ok_or_else(|| {
-            Error::new("setup.unknown", format!("there is no setup run {id:?}"))
-                .hint("`prestage setup --show` shows this project's latest")
-        })
+        self.store().await?.setup(id).await?.ok_or_else(|| unknown_setup(id))
     }
 
     pub(super) async fn save_setup(&self, stored: &Stored) -> Result<()> {

@@ -9,8 +9,10 @@ use bytesize::ByteSize;
 use jiff::Timestamp;
 use prestage_model::{Context, Error, ProfileRef, Result, Scope};
 use prestage_sandbox::LayerId;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::access::{Needs, Target};
 use crate::keeper::record::{Baseline, HandOver};
 use crate::repo::Part;
 use crate::{Launcher, Operation};
@@ -22,7 +24,7 @@ const MAX_FOR_A_PROFILE: usize = 5;
 const DEFAULT_QUOTA: ByteSize = ByteSize::gib(20);
 
 /// A sandbox as a successful setup left it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Snapshot {
     /// Its name.
     pub id: String,
@@ -33,10 +35,13 @@ pub struct Snapshot {
     /// The disk that it takes.
     pub bytes: u64,
     /// When it was made.
+    #[schemars(with = "prestage_model::Time")]
     pub created: Timestamp,
     /// When a launch last started from it, to the minute.
+    #[schemars(with = "prestage_model::Time")]
     pub used: Timestamp,
     /// When launches stop using it.
+    #[schemars(with = "prestage_model::Time")]
     pub expires: Timestamp,
 }
 
@@ -118,7 +123,7 @@ fn fitting<'a>(snapshots: impl Iterator<Item = &'a Snapshot>, mut room: u64, now
 }
 
 /// Lists snapshots, most recently used first.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ListSnapshots {
     /// Only those of the projects in this scope.
@@ -128,13 +133,17 @@ pub struct ListSnapshots {
 impl Operation for ListSnapshots {
     type Output = Vec<Snapshot>;
 
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(&mut self.scope)
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<Vec<Snapshot>> {
         Ok(launcher.snapshots(self.scope.as_ref()).await?.into_iter().map(|snapshot| snapshot.shown).collect())
     }
 }
 
 /// Forgets a snapshot, so that the next launch runs setup. Its disk is freed once no sandbox stands on it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct RemoveSnapshot {
     /// Its id, or enough of it to tell it from others.
     pub id: String,
@@ -142,6 +151,14 @@ pub struct RemoveSnapshot {
 
 impl Operation for RemoveSnapshot {
     type Output = Snapshot;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(Target::Found).change(&self.id)
+    }
+
+    fn made(snapshot: &Snapshot) -> Option<(Option<Scope>, String)> {
+        Some((Some(snapshot.project.clone()), snapshot.id.clone()))
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Snapshot> {
         let mut found = launcher.run(ListSnapshots::default()).await?;

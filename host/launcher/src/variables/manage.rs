@@ -8,9 +8,11 @@ use jiff::Timestamp;
 use prestage_model::handover::{MAX_ENV_BYTES, is_variable_name};
 use prestage_model::{Error, LaunchId, Result, Scope, Secret, Status};
 use prestage_store::{Edit, LaunchFilter, StoredVariable};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Resolved, dotenv};
+use crate::access::Needs;
 use crate::keeper::protocol::Request;
 use crate::secrets::MAX_SECRET_BYTES;
 use crate::{Launcher, Operation};
@@ -27,7 +29,7 @@ const RESERVED: [&str; 11] =
     ["PS_ENV", "PS_PATH", "PWD", "OLDPWD", "SHLVL", "UID", "EUID", "PPID", "BASHOPTS", "SHELLOPTS", "BASH_VERSINFO"];
 
 /// A variable to save.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct NewVariable {
     /// Its name.
     pub name: String,
@@ -39,7 +41,7 @@ pub struct NewVariable {
 }
 
 /// What came of a change.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ChangedVariables {
     /// The variables that were set or removed.
     pub names: Vec<String>,
@@ -56,7 +58,7 @@ pub struct ChangedVariables {
 }
 
 /// Saves variables, all or none, and pushes them into every running sandbox within the scope.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SetVariables {
     /// Where to keep them.
     pub scope: Scope,
@@ -82,6 +84,10 @@ fn check_name(name: &str) -> Result<()> {
     Ok(())
 }
 
+fn loggable<'a>(names: impl Iterator<Item = &'a String>) -> String {
+    names.map(String::as_str).filter(|name| check_name(name).is_ok()).collect::<Vec<_>>().join(" ")
+}
+
 impl NewVariable {
     fn check(&self) -> Result<()> {
         check_name(&self.name)?;
@@ -102,6 +108,10 @@ async fn kept_at(edit: &Edit, scope: &Scope) -> Result<BTreeMap<String, StoredVa
 
 impl Operation for SetVariables {
     type Output = ChangedVariables;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(&self.scope).change(loggable(self.variables.iter().map(|variable| &variable.name)))
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<ChangedVariables> {
         let Self { scope, variables } = self;
@@ -146,12 +156,13 @@ impl Operation for SetVariables {
 }
 
 /// Saves the variables of a dotenv file, as [`SetVariables`] does. Nothing in it is expanded.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ImportVariables {
     /// Where to keep them.
     pub scope: Scope,
     /// The file's content.
-    #[serde(with = "serde_bytes")]
+    #[serde(with = "crate::bytes")]
+    #[schemars(with = "crate::bytes::Bytes")]
     pub content: Vec<u8>,
     /// Make all of them sensitive, and not only those that look like credentials.
     #[serde(default)]
@@ -160,6 +171,10 @@ pub struct ImportVariables {
 
 impl Operation for ImportVariables {
     type Output = ChangedVariables;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(&self.scope).change("a dotenv file")
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<ChangedVariables> {
         let (mut variables, mut warnings) = dotenv::parse(&self.content)?;
@@ -171,7 +186,7 @@ impl Operation for ImportVariables {
 }
 
 /// Removes variables, all or none, also from every running sandbox within the scope.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct RemoveVariables {
     /// Where they are kept.
     pub scope: Scope,
@@ -181,6 +196,10 @@ pub struct RemoveVariables {
 
 impl Operation for RemoveVariables {
     type Output = ChangedVariables;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::admin(&self.scope).change(loggable(self.names.iter()))
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<ChangedVariables> {
         let Self { scope, names } = self;
@@ -220,14 +239,14 @@ impl Launcher {
 }
 
 /// Lists variables, widest scope first.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ListVariables {
     /// Only those at this scope, above it or inside it.
     pub scope: Option<Scope>,
 }
 
 /// All that may be shown of a variable.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct VariableEntry {
     /// Its name.
     pub name: String,
@@ -238,11 +257,16 @@ pub struct VariableEntry {
     /// Whether it is masked in output.
     pub sensitive: bool,
     /// When it was last set.
+    #[schemars(with = "prestage_model::Time")]
     pub updated: Timestamp,
 }
 
 impl Operation for ListVariables {
     type Output = Vec<VariableEntry>;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(&mut self.scope)
+    }
 
     async fn run(self, launcher: &Launcher) -> Result<Vec<VariableEntry>> {
         let catalog = launcher.catalog_of(self.scope.as_ref()).await?;

@@ -70,7 +70,7 @@ impl Resolved {
 
 impl Launcher {
     /// The variables that a launch in this scope gets, by name. It costs one query.
-    pub async fn variables(&self, scope: &Scope) -> Result<Vec<Variable>> {
+    pub(crate) async fn variables(&self, scope: &Scope) -> Result<Vec<Variable>> {
         Ok(Resolved::new(self.store().await?.catalog().await.variables_for(scope).await?).variables)
     }
 }

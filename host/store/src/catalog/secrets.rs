@@ -1,5 +1,6 @@
 use jiff::Timestamp;
 use prestage_model::{Result, Scope, Secret};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Catalog, Edit};
@@ -16,7 +17,7 @@ pub enum SecretSource {
 }
 
 /// All that may be shown of a secret.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SecretEntry {
     /// Its name.
     pub name: String,
@@ -25,6 +26,7 @@ pub struct SecretEntry {
     /// Whether a host command gives its value.
     pub from_command: bool,
     /// When it was last set.
+    #[schemars(with = "prestage_model::Time")]
     pub updated: Timestamp,
 }
 
