@@ -8,6 +8,7 @@ mod support;
 mod calls;
 mod docker;
 mod docker_backend;
+mod http;
 mod launch;
 mod measure;
 mod memory;
@@ -35,6 +36,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("docker-exec", docker_backend::exec),
     ("shell", calls::shell),
     ("library", calls::library),
+    ("http", http::added),
     ("variables", calls::variables),
     ("output", output::masked),
     ("plugins", plugins::host),

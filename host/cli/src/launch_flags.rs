@@ -137,6 +137,7 @@ impl LaunchFlags {
             None => Some(Repository::Around(std::env::current_dir()?)),
         };
         Ok(NewLaunch {
+            id: None,
             repository,
             reference: self.reference,
             scope: self.scope,

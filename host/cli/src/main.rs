@@ -44,7 +44,10 @@ fn run(command: commands::Command) -> anyhow::Result<ExitCode> {
     }
     let keepers = Keepers::Detached(vec![std::env::current_exe()?.into(), "keeper".into()]);
     let launcher = Launcher::new(Home::from_env()?).with_keepers(keepers);
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = match command {
+        commands::Command::Serve(_) => tokio::runtime::Runtime::new()?,
+        _ => tokio::runtime::Builder::new_current_thread().enable_all().build()?,
+    };
     let result = runtime.block_on(command.run(&launcher));
     // A thread may still be blocked reading the terminal.
     runtime.shutdown_background();

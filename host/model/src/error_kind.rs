@@ -46,7 +46,7 @@ const CODES: Table = &[
         work.uncarried work.unpulled",
     ),
     (Unauthenticated, "access.token"),
-    (Denied, "mcp.reach"),
+    (Denied, "http.csrf http.origin mcp.reach"),
     (Limit, "agent.memory sandbox.layers setup.budget"),
     (
         Unavailable,
@@ -75,7 +75,7 @@ const WORDS: Table = &[
 const SUBJECTS: Table = &[
     (
         Invalid,
-        "agent apply automation cli devcontainer file image leak name network plugin port profile project pull push repo \
+        "agent apply automation cli devcontainer file http image leak name network plugin port profile project pull push repo \
         request scan scope script secret setup variable webhook",
     ),
     (Unauthenticated, "auth"),

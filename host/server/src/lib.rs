@@ -1,3 +1,4 @@
 //! Offers a [`prestage::Launcher`] to other programs. Each server is a thin client of the library.
 
+pub mod http;
 pub mod mcp;

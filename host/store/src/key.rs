@@ -27,6 +27,10 @@ impl Key {
         Self::read(file)
     }
 
+    pub fn from_bytes(bytes: [u8; KEY_BYTES]) -> Self {
+        Self(XChaCha20Poly1305::new(&bytes.into()))
+    }
+
     /// The key of an existing store, which keeps the result of [`Key::check`].
     pub fn read_matching(file: &Path, check: &[u8]) -> Result<Self> {
         let key = Self::read(file).map_err(|error| error.hint(RESTORE))?;

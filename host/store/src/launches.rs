@@ -19,13 +19,15 @@ pub struct LaunchFilter {
     pub scope: Option<Scope>,
     /// Those whose id starts so.
     pub id_prefix: Option<String>,
+    /// Those that a list has after the launch with this time and id.
+    pub before: Option<(jiff::Timestamp, LaunchId)>,
     /// At most this many.
     pub limit: u32,
 }
 
 impl Default for LaunchFilter {
     fn default() -> Self {
-        Self { statuses: Vec::new(), scope: None, id_prefix: None, limit: u32::MAX }
+        Self { statuses: Vec::new(), scope: None, id_prefix: None, before: None, limit: u32::MAX }
     }
 }
 
@@ -93,8 +95,15 @@ impl Store {
             status = "status || ''";
         }
         conditions.require(format!("{status} IN ({statuses})"));
+        if let Some((created, id)) = &filter.before {
+            let (created, id) = (conditions.bind(*created), conditions.bind(id.as_str()));
+            conditions.require(format!("(created, id) < ({created}, {id})"));
+        }
         let limit = conditions.bind(filter.limit);
-        let sql = format!("SELECT record FROM launches WHERE {} ORDER BY created DESC LIMIT {limit}", conditions.sql());
+        let sql = format!(
+            "SELECT record FROM launches WHERE {} ORDER BY created DESC, id DESC LIMIT {limit}",
+            conditions.sql()
+        );
         self.db.query(&sql, conditions.params).await?.iter().map(|row| row.json(0)).collect()
     }
 

@@ -35,6 +35,6 @@ impl Store {
     }
 }
 
-fn expiry(ttl: Duration) -> Timestamp {
+pub(crate) fn expiry(ttl: Duration) -> Timestamp {
     Timestamp::now().checked_add(ttl).unwrap_or(Timestamp::MAX)
 }

@@ -14,6 +14,7 @@ mod images;
 mod key;
 mod launches;
 mod leases;
+mod memos;
 mod schema;
 mod setups;
 mod snapshots;

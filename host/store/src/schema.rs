@@ -10,8 +10,8 @@ const VERSIONS: &[&[&str]] = &[&[
     "CREATE TABLE launches (
         id TEXT PRIMARY KEY, scope TEXT NOT NULL, status TEXT NOT NULL, created BIGINT NOT NULL,
         record TEXT NOT NULL, detail BYTEA NOT NULL)",
-    "CREATE INDEX launches_by_status ON launches (status, created)",
-    "CREATE INDEX launches_by_scope ON launches (scope, status, created)",
+    "CREATE INDEX launches_by_status ON launches (status, created, id)",
+    "CREATE INDEX launches_by_scope ON launches (scope, status, created, id)",
     "CREATE TABLE launch_secrets (
         launch TEXT NOT NULL REFERENCES launches ON DELETE CASCADE, place BIGINT NOT NULL,
         name TEXT NOT NULL, value BYTEA NOT NULL, PRIMARY KEY (launch, place))",
@@ -27,6 +27,8 @@ const VERSIONS: &[&[&str]] = &[&[
     "CREATE TABLE snapshots (id TEXT PRIMARY KEY, project TEXT NOT NULL, record BYTEA NOT NULL)",
     "CREATE INDEX snapshots_by_project ON snapshots (project)",
     "CREATE TABLE leases (name TEXT PRIMARY KEY, holder TEXT NOT NULL, expires BIGINT NOT NULL)",
+    "CREATE TABLE memos (id TEXT PRIMARY KEY, expires BIGINT NOT NULL, record BYTEA NOT NULL)",
+    "CREATE INDEX memos_by_expiry ON memos (expires)",
     "CREATE TABLE scopes (name TEXT PRIMARY KEY)",
     "CREATE TABLE repositories (
         identity TEXT PRIMARY KEY, url TEXT NOT NULL, project TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE,

@@ -33,7 +33,7 @@ pub struct Ls {
 impl Ls {
     pub async fn run(self, launcher: &Launcher) -> anyhow::Result<()> {
         let limit = self.limit.or(self.all.then_some(100));
-        let launches = launcher.run(ListLaunches { all: self.all, scope: self.scope, limit }).await?;
+        let launches = launcher.run(ListLaunches { all: self.all, scope: self.scope, before: None, limit }).await?;
         match &launches[..] {
             _ if self.json => output::json(&launches)?,
             [] => output::note(
@@ -90,7 +90,7 @@ impl Timeline {
         let (mut after, mut open_step) = (0, None);
         loop {
             let more = self.follow && is_active(launcher, &id).await?;
-            for event in launcher.run(ReadTimeline { id: id.clone(), after }).await? {
+            for event in launcher.run(ReadTimeline { id: id.clone(), after, limit: None }).await? {
                 self.print(&event)?;
                 after = event.seq;
                 match event.kind {

@@ -14,11 +14,15 @@ impl Keeper {
     pub async fn run(self, launcher: &Launcher) -> anyhow::Result<()> {
         let first_client = std::io::stdin().as_fd().try_clone_to_owned()?;
         rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
-        // Each of the sandbox's connections is a socket of ours.
-        let files = getrlimit(Resource::Nofile);
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
+        allow_many_files();
         Ok(launcher.keep(self.id, first_client).await?)
     }
+}
+
+/// Each of a sandbox's connections is a socket of its keeper's.
+pub fn allow_many_files() {
+    let files = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
 }
 
 /// Leaves the terminal, and lets go of any pipe that the shell passed down, whose reader would wait for us.

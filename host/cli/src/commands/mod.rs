@@ -21,6 +21,7 @@ mod push;
 pub mod run;
 mod scan;
 mod secret;
+mod serve;
 mod setup;
 mod snapshot;
 mod work;
@@ -52,6 +53,7 @@ pub enum Command {
     #[command(subcommand)]
     Agent(agent::Agent),
     Mcp(mcp::Mcp),
+    Serve(serve::Serve),
     Image(image::Images),
     #[command(subcommand)]
     Project(project::Project),
@@ -102,6 +104,7 @@ impl Command {
             Self::Push(command) => command.run(launcher).await?,
             Self::Agent(command) => command.run(launcher).await?,
             Self::Mcp(command) => command.run(launcher).await?,
+            Self::Serve(command) => command.run(launcher).await?,
             Self::Gc(command) => command.run(launcher).await?,
             Self::Keeper(command) => command.run(launcher).await?,
             Self::Image(command) => command.run(launcher).await?,

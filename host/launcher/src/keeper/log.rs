@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use bytesize::ByteSize;
 
@@ -49,6 +50,13 @@ pub fn read(dir: &Path) -> Stored {
     let (after_head, tail) = read_tail(dir);
     let [head, partial] = [HEAD, PARTIAL].map(|name| fs::read(dir.join(name)).unwrap_or_default());
     Stored { head, after_head, tail, partial }
+}
+
+/// The size and the time of each file.
+pub type Stamp = [Option<(u64, SystemTime)>; 3];
+
+pub fn stamp(dir: &Path) -> Stamp {
+    [HEAD, TAIL, PARTIAL].map(|name| fs::metadata(dir.join(name)).and_then(|it| Ok((it.len(), it.modified()?))).ok())
 }
 
 fn read_tail(dir: &Path) -> (u64, Vec<u8>) {

@@ -26,6 +26,9 @@ use crate::{Launcher, Operation};
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct NewLaunch {
+    /// An id from [`new_id`], for a caller that must know it ahead. It does not travel, so no client can choose one.
+    #[serde(skip)]
+    pub id: Option<LaunchId>,
     /// What goes in. With none, the agent starts in its home folder.
     pub repository: Option<Repository>,
     /// A branch, tag or commit, in place of the checkout as it stands or a remote's default branch.
@@ -94,7 +97,8 @@ impl Operation for Restart {
     }
 }
 
-pub(crate) fn new_id() -> Result<LaunchId> {
+/// An id for a launch that is yet to be made.
+pub fn new_id() -> Result<LaunchId> {
     getrandom::u64().map(LaunchId::from_random).or_fail("internal", "make an id")
 }
 
@@ -102,7 +106,7 @@ impl Launcher {
     /// With `capture`, the script runs on that image, and what it makes becomes that layer in place of a hand-over.
     /// The caller then holds the layers until something refers to the new one.
     pub(crate) async fn launch(&self, new: NewLaunch, capture: Option<(Image, LayerId)>) -> Result<Launch> {
-        self.launch_as(new_id()?, new, capture, None).await
+        self.launch_as(new.id.clone().map_or_else(new_id, Ok)?, new, capture, None).await
     }
 
     /// `lent` is a layer to add that no snapshot holds or depends on.

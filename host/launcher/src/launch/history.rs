@@ -66,6 +66,7 @@ impl Operation for FindLaunch {
                 .launches(LaunchFilter {
                     statuses,
                     id_prefix: Some(prefix.clone()),
+                    before: None,
                     limit: 2,
                     scope: launcher.caller().scope().cloned(),
                 })
@@ -94,6 +95,9 @@ pub struct ListLaunches {
     pub all: bool,
     /// Only those in this scope.
     pub scope: Option<Scope>,
+    /// Only those that the list has after the launch with this `created` and `id`.
+    #[schemars(with = "Option<(prestage_model::Time, LaunchId)>")]
+    pub before: Option<(jiff::Timestamp, LaunchId)>,
     /// At most this many.
     pub limit: Option<u32>,
 }
@@ -108,8 +112,13 @@ impl Operation for ListLaunches {
     async fn run(self, launcher: &Launcher) -> Result<Vec<Launch>> {
         launcher.settle_all().await?;
         let statuses = if self.all { Vec::new() } else { KEPT.into() };
-        let filter =
-            LaunchFilter { statuses, scope: self.scope, id_prefix: None, limit: self.limit.unwrap_or(u32::MAX) };
+        let filter = LaunchFilter {
+            statuses,
+            scope: self.scope,
+            id_prefix: None,
+            before: self.before,
+            limit: self.limit.unwrap_or(u32::MAX),
+        };
         launcher.store().await?.launches(filter).await
     }
 }
@@ -122,6 +131,9 @@ pub struct ReadTimeline {
     /// Only the events after this `seq`.
     #[serde(default)]
     pub after: u64,
+    /// At most this many.
+    #[serde(default)]
+    pub limit: Option<u32>,
 }
 
 impl Operation for ReadTimeline {
@@ -133,7 +145,7 @@ impl Operation for ReadTimeline {
 
     async fn run(self, launcher: &Launcher) -> Result<Vec<Event>> {
         launcher.settled(&self.id).await?;
-        launcher.store().await?.events(&self.id, self.after, u32::MAX).await
+        launcher.store().await?.events(&self.id, self.after, self.limit.unwrap_or(u32::MAX)).await
     }
 }
 

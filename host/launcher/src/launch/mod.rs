@@ -5,6 +5,7 @@ mod create;
 mod follow;
 mod gc;
 mod history;
+mod log_stamp;
 mod manage;
 mod merge;
 mod process;
@@ -17,12 +18,12 @@ use std::sync::Arc;
 use prestage_model::{Error, Event};
 
 pub use client::Keepers;
-pub(crate) use create::new_id;
-pub use create::{NewLaunch, Restart};
+pub use create::{NewLaunch, Restart, new_id};
 pub use follow::Events;
 pub(crate) use follow::Followers;
 pub use gc::{Collected, Gc};
 pub use history::{FindLaunch, ListLaunches, Log, ReadLog, ReadTimeline};
+pub use log_stamp::LogStamp;
 pub use manage::{Diff, Doctor, Patch, Remove, Start, Stop};
 pub use prestage_sandbox::Check;
 pub use prestage_wire::{Stream, WindowSize};
@@ -70,6 +71,7 @@ impl fmt::Debug for Watcher {
     }
 }
 
-pub(crate) fn unknown_launch(id: &str) -> Error {
+/// The error for a launch that does not exist, or that the caller may not know of.
+pub fn unknown_launch(id: &str) -> Error {
     Error::new("launch.unknown", format!("there is no launch {id:?}")).hint("`prestage ls --all` lists them")
 }

@@ -9,7 +9,7 @@ mod source;
 
 pub use manage::{AddPlugin, Added, InspectPlugin, Inspection, Installed, ListPlugins, Prepared, RemovePlugin};
 use prestage_model::{Context, Error, Result, Scope};
-pub use prestage_plugin::{Plugin, PluginHost, PluginSet, Settings, Triggers, World};
+pub use prestage_plugin::{MAX_COMPONENT_BYTES, Plugin, PluginHost, PluginSet, Settings, Triggers, World};
 use prestage_store::Edit;
 pub use source::Source;
 

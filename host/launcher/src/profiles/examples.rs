@@ -11,7 +11,7 @@ const SCRIPTS: &[(&str, &str)] =
     embedded!["starter", "node", "python", "system-packages", "services", "private-registry", "go-rust"];
 
 /// A script to start from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub struct Example {
     /// Its name.
     pub name: &'static str,

@@ -114,7 +114,7 @@ impl Driver<'_> {
 /// How a launch's scripts failed, whatever its policy made of that.
 async fn failure_of(launcher: &Launcher, launch: &Launch) -> Result<Option<Failure>> {
     let (mut step, mut diagnosis, mut failed) = (String::new(), None, None);
-    for event in launcher.run(ReadTimeline { id: launch.id.clone(), after: 0 }).await? {
+    for event in launcher.run(ReadTimeline { id: launch.id.clone(), after: 0, limit: None }).await? {
         match event.kind {
             EventKind::StepStarted { name, .. } => step = name,
             EventKind::Diagnosis(found) => diagnosis = diagnosis.or(Some(found)),

@@ -190,7 +190,7 @@ impl Driver<'_> {
         })?;
         self.run().proof = Some(proof);
         let Some(id) = self.stored.run.launches.last().cloned() else { return Ok(()) };
-        for event in self.launcher.run(ReadTimeline { id, after: 0 }).await? {
+        for event in self.launcher.run(ReadTimeline { id, after: 0, limit: None }).await? {
             match event.kind {
                 EventKind::SnapshotSaved { .. } | EventKind::SnapshotUsed { .. } => self.run().warm = true,
                 EventKind::SnapshotSkipped { reason } => {

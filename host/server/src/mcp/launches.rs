@@ -59,7 +59,7 @@ impl Tool for Launch {
         let repository = (!self.no_repo).then(|| session.reach.repository(self.repo.as_deref())).transpose()?;
         let choice = self.profile.map_or(if self.no_profile { Choice::None } else { Choice::Default }, Choice::Named);
         let launch = session.launcher.run(NewLaunch { repository, choice, ..NewLaunch::default() }).await?;
-        let events = session.launcher.run(ReadTimeline { id: launch.id.clone(), after: 0 }).await?;
+        let events = session.launcher.run(ReadTimeline { id: launch.id.clone(), after: 0, limit: None }).await?;
         let mut shown = json!(launch);
         for event in events {
             if let EventKind::RepositoryReady { dir, .. } = event.kind {
@@ -115,7 +115,8 @@ impl Tool for Timeline {
     const IS_READ_ONLY: bool = true;
 
     async fn call(self, session: &Session) -> Result<Answer> {
-        let events = session.launcher.run(ReadTimeline { id: session.launch(&self.id).await?, after: 0 }).await?;
+        let events =
+            session.launcher.run(ReadTimeline { id: session.launch(&self.id).await?, after: 0, limit: None }).await?;
         let lines: String = events.iter().map(|event| format!("{}\n", json!(event))).collect();
         Ok(Answer::text(page(&lines, self.offset, None)))
     }

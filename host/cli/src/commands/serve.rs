@@ -1,0 +1,67 @@
+use std::net::SocketAddr;
+use std::num::NonZeroU32;
+
+use prestage::Launcher;
+use prestage::access::{CreateToken, ListTokens, Role};
+use prestage::launch::Keepers;
+use prestage_server::http::{Server, Settings};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Notify;
+
+use crate::output;
+
+/// Offer the HTTP API and the console
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  prestage serve
+  prestage serve --listen 0.0.0.0:7433 --public-url https://prestage.example.com")]
+pub struct Serve {
+    /// Where to listen; with port 0 the system chooses one
+    #[arg(long, env = "PRESTAGE_LISTEN", value_name = "ADDRESS:PORT", default_value_t = Settings::default().listen)]
+    listen: SocketAddr,
+    /// A name that clients use for this server, such as that of a proxy in front of it; the first is used in links
+    #[arg(long, env = "PRESTAGE_PUBLIC_URL", value_name = "URL", value_delimiter = ',')]
+    public_url: Vec<String>,
+    /// Requests a second that each token may make
+    #[arg(long, env = "PRESTAGE_RATE", value_name = "COUNT", default_value_t = Settings::default().rate)]
+    rate: NonZeroU32,
+    /// Event streams that each token may have open
+    #[arg(long, env = "PRESTAGE_STREAMS", value_name = "COUNT", default_value_t = Settings::default().streams)]
+    streams: u32,
+}
+
+impl Serve {
+    pub async fn run(self, launcher: &Launcher) -> anyhow::Result<()> {
+        super::keeper::allow_many_files();
+        let launcher = launcher.with_keepers(Keepers::InProcess);
+        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let Self { listen, public_url: public_urls, rate, streams } = self;
+        let server = Server::bind(launcher.clone(), Settings { listen, public_urls, rate, streams }).await?;
+        greet(&launcher, &server).await?;
+
+        let stop = Notify::new();
+        let signals = async {
+            let mut next = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
+            next().await;
+            output::note("Stopping once the requests under way are answered. Sandboxes go on running.");
+            stop.notify_one();
+            // A second signal does not wait for them.
+            next().await;
+        };
+        tokio::select! { () = server.run(stop.notified()) => {}, () = signals => {} }
+        Ok(launcher.store().await?.flush().await?)
+    }
+}
+
+async fn greet(launcher: &Launcher, server: &Server) -> anyhow::Result<()> {
+    let url = server.url();
+    if !server.address().ip().is_loopback() && !url.starts_with("https:") {
+        output::warn("other machines can reach this server, and tokens travel unencrypted: put a TLS proxy in front");
+    }
+    if launcher.run(ListTokens::default()).await?.is_empty() {
+        let first = CreateToken { name: "first".parse()?, scope: None, role: Role::Admin, expires: None };
+        output::line(format!("Sign in at {url}/#token={}", launcher.run(first).await?.secret))?;
+        output::note("That link holds an admin token for the whole server, and is shown this once.");
+    }
+    Ok(output::line(format!("Listening on http://{}", server.address()))?)
+}
