@@ -5,6 +5,7 @@
 #[path = "../cli/support/mod.rs"]
 mod support;
 
+mod allowlist;
 mod calls;
 mod docker;
 mod docker_backend;
@@ -45,6 +46,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("snapshot", snapshot::warm),
     ("store", store::full),
     ("network", network::download),
+    ("allowlist", allowlist::cost),
 ];
 
 /// What the suites share.

@@ -15,6 +15,8 @@ mod images;
 mod isolation;
 mod main_job;
 mod mcp;
+mod network;
+mod network_tools;
 mod plugins;
 mod presets;
 mod profiles;

@@ -17,6 +17,8 @@ mod crashes;
 mod handover;
 #[path = "../cli/isolation.rs"]
 mod isolation;
+#[path = "../cli/network/mod.rs"]
+mod network;
 #[path = "../cli/presets/mod.rs"]
 mod presets;
 #[path = "../cli/repository.rs"]

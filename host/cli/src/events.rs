@@ -63,6 +63,10 @@ pub fn describe(event: &EventKind) -> String {
             format!("Saved snapshot {snapshot}, {} ({})", bytesize::ByteSize(*bytes), duration(*duration_ms))
         }
         EventKind::SnapshotSkipped { reason } => format!("No snapshot is made: {reason}"),
+        EventKind::NetworkLimited { phase, limits } => {
+            format!("Network for {}: {}", phase.as_str(), limits.join("; "))
+        }
+        EventKind::ConnectionBlocked(blocked) => blocked.to_string(),
         EventKind::SetupStarted { script, secrets } => {
             format!("{} started{}", title(*script), listed(" with the secrets ", secrets))
         }

@@ -10,6 +10,7 @@ use prestage::model::{BackendKind, Choice, FailurePolicy, LaunchId, Limits, Scop
 use prestage::profiles::read_script;
 
 use crate::commands::profile::settings::one_of;
+use crate::network_flags::NetworkFlags;
 
 pub const BACKENDS: &[&str] = &["native", "docker"];
 
@@ -89,10 +90,13 @@ pub struct LaunchFlags {
     /// Limit processes and threads [default: 8192]
     #[arg(long, value_name = "COUNT", help_heading = "Sandbox")]
     processes: Option<u64>,
+
+    #[command(flatten)]
+    network: NetworkFlags,
 }
 
 /// The flags that `run --resume` cannot take.
-pub const NEW_LAUNCH_ONLY: [&str; 12] = [
+pub const NEW_LAUNCH_ONLY: [&str; 13] = [
     "repo",
     "reference",
     "no_repo",
@@ -105,6 +109,7 @@ pub const NEW_LAUNCH_ONLY: [&str; 12] = [
     "memory",
     "cpus",
     "processes",
+    "network_flags",
 ];
 
 fn script_timeout(text: &str) -> Result<Duration, String> {
@@ -149,6 +154,7 @@ impl LaunchFlags {
                 cpus: self.cpus,
                 processes: self.processes,
             },
+            network: self.network.into_changes()?,
             started_by: StartedBy::Person,
             ..NewLaunch::default()
         })

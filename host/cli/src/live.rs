@@ -105,7 +105,7 @@ impl View {
             EventKind::SnapshotMissed { .. } | EventKind::SnapshotAwaited | EventKind::SnapshotSaved { .. } => {
                 self.print(text)
             }
-            EventKind::SnapshotSkipped { .. } => self.print(output::warning(&text)),
+            EventKind::SnapshotSkipped { .. } | EventKind::ConnectionBlocked(_) => self.print(output::warning(&text)),
             EventKind::Ready { .. } if !self.script.is_empty() => self.print(style(text).bold().for_stderr()),
             _ => {}
         }

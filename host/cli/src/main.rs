@@ -5,6 +5,7 @@ mod commands;
 mod events;
 mod launch_flags;
 mod live;
+mod network_flags;
 mod output;
 mod progress;
 mod scope;

@@ -15,6 +15,7 @@ pub mod images;
 mod keeper;
 pub mod launch;
 mod launcher;
+pub mod network;
 mod operation;
 pub mod plugins;
 pub mod profiles;

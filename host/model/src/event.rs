@@ -2,6 +2,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::network::{Blocked, Phase};
 use crate::{Diagnosis, Error, LeakVerdict, Scope, Session, Severity};
 
 /// One entry of a launch's timeline. Text in it is already masked, and it holds no variable's value.
@@ -83,6 +84,15 @@ pub enum EventKind {
         /// Why.
         reason: String,
     },
+    /// From here on the sandbox's network is not open.
+    NetworkLimited {
+        /// Whose network it is.
+        phase: Phase,
+        /// Each list that a destination must be on, in words.
+        limits: Vec<String>,
+    },
+    /// The network's policy refused a destination for the first time.
+    ConnectionBlocked(Blocked),
     /// A script began.
     SetupStarted {
         /// Which.

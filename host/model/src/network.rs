@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::presets::{PRESETS, Preset};
 pub use self::rule::{Destination, Hosts, Protocol, Rule, WEB_PORTS, is_host_name};
-use crate::{Error, Result};
+use crate::{Error, Result, Scope};
 
 /// The most entries in one allowlist.
 pub const MAX_RULES: usize = 1000;
@@ -102,6 +102,15 @@ impl Network {
         let pick = |own, other| if own == Access::Open { other } else { own };
         Self { setup: pick(self.setup, other.setup), agent: pick(self.agent, other.agent) }
     }
+}
+
+/// The most that any launch in a scope may reach, whatever its profile says.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Ceiling {
+    /// Whose it is.
+    pub scope: Scope,
+    /// What it allows.
+    pub network: Network,
 }
 
 /// The kinds of [`Access`].

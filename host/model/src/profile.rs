@@ -70,6 +70,7 @@ pub struct Revision {
 /// What a launch asks to have run.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[allow(clippy::large_enum_variant, reason = "a launch has only one")]
 pub enum Choice {
     /// The default profile of the narrowest level that has one.
     #[default]

@@ -5,6 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::network::Network;
 use crate::{Error, Name, Result};
 
 /// Variables that a script needs for what they usually mean.
@@ -44,6 +45,9 @@ pub struct Setup {
     /// Whether the start script knows nothing of the services that setup leaves, which then rule a snapshot out.
     #[serde(default)]
     pub start_is_partial: bool,
+    /// Where the scripts and the agent may connect.
+    #[serde(default)]
+    pub network: Network,
 }
 
 impl Default for Setup {
@@ -60,6 +64,7 @@ impl Default for Setup {
             setup_only: Vec::new(),
             first: None,
             start_is_partial: false,
+            network: Network::default(),
         }
     }
 }

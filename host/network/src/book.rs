@@ -38,27 +38,26 @@ impl Book {
         Self { file: Some(file), ..book }
     }
 
-    pub fn note(&mut self, address: Ipv4Addr, name: &str) {
-        let names = self.newer.entry(address).or_default();
-        if names.iter().any(|known| known == name) {
-            return;
+    /// False if it was known.
+    pub fn note(&mut self, address: Ipv4Addr, name: &str) -> bool {
+        if self.newer.get(&address).is_some_and(|names| names.iter().any(|known| known == name)) {
+            return false;
         }
-        names.push(name.into());
-        self.newer_count += 1;
-        let is_full = self.newer_count == GENERATION;
-        if is_full {
+        if self.newer_count == GENERATION {
             (self.older, self.newer_count) = (std::mem::take(&mut self.newer), 0);
+            _ = self.file.as_ref().map(std::fs::remove_file);
         }
-        let Some(file) = &self.file else { return };
-        // Without the file, a program only has to look the name up again.
-        _ = if is_full {
-            let lines =
-                self.older.iter().flat_map(|(address, names)| names.iter().map(move |it| format!("{address} {it}\n")));
-            std::fs::write(file, lines.collect::<String>())
-        } else {
+        self.newer.entry(address).or_default().push(name.into());
+        self.newer_count += 1;
+        true
+    }
+
+    /// Notes it in the file too. Where that fails, a program only has to look the name up again.
+    pub fn keep(&mut self, address: Ipv4Addr, name: &str) {
+        if let (true, Some(file)) = (self.note(address, name), &self.file) {
             let line = format!("{address} {name}\n");
-            File::options().create(true).append(true).open(file).and_then(|mut file| file.write_all(line.as_bytes()))
-        };
+            _ = File::options().create(true).append(true).open(file).and_then(|mut it| it.write_all(line.as_bytes()));
+        }
     }
 
     /// The latest first.
@@ -76,7 +75,7 @@ impl Book {
             let ([a, b], [c, d]) = (STAND_INS, number.to_be_bytes());
             let address = Ipv4Addr::new(a, b, c, d);
             if self.names(address).all(|known| known == name) {
-                self.note(address, name);
+                self.keep(address, name);
                 return address;
             }
             number = number.wrapping_add(1);

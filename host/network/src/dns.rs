@@ -98,8 +98,8 @@ pub(crate) async fn answer(query: &[u8], transport: Transport, config: &Config) 
             (answer, addresses)
         }
     };
-    if is_host_name(&name) {
-        addresses.into_iter().for_each(|address| config.book().note(address, &name));
+    for address in addresses.into_iter().filter(|_| is_host_name(&name)) {
+        if policy.reads_names() { config.book().keep(address, &name) } else { _ = config.book().note(address, &name) }
     }
     Some(answer)
 }

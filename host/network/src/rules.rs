@@ -10,12 +10,14 @@ use crate::lock;
 /// The most refusals that are reported under one policy.
 pub const MAX_REPORTED: usize = 100;
 
+type Report = dyn Fn(Refusal<'_>) + Send + Sync;
+
 /// Where a sandbox may connect for now. The default is the open network.
 #[derive(Default)]
 pub struct Policy {
     fences: Vec<Fence>,
     watchful: bool,
-    report: Option<Box<dyn Fn(Refusal<'_>) + Send + Sync>>,
+    report: Option<Box<Report>>,
     reported: Mutex<HashSet<(String, Option<u16>, Protocol)>>,
 }
 

@@ -2,6 +2,7 @@
 
 mod agents;
 mod automations;
+mod ceilings;
 mod plugins;
 mod profiles;
 mod scopes;

@@ -53,6 +53,7 @@ const VERSIONS: &[&[&str]] = &[&[
         scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, name TEXT NOT NULL, record TEXT NOT NULL,
         PRIMARY KEY (scope, name))",
     "CREATE TABLE agents (scope TEXT PRIMARY KEY REFERENCES scopes ON DELETE CASCADE, record TEXT NOT NULL)",
+    "CREATE TABLE ceilings (scope TEXT PRIMARY KEY REFERENCES scopes ON DELETE CASCADE, record TEXT NOT NULL)",
     "CREATE TABLE agent_programs (preset TEXT PRIMARY KEY, record TEXT NOT NULL)",
     "CREATE TABLE agent_files (
         scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, preset TEXT NOT NULL, path TEXT NOT NULL,

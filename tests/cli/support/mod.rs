@@ -15,6 +15,7 @@ mod process;
 mod repo;
 mod sandbox;
 mod server;
+pub mod standard;
 pub mod template;
 mod terminal;
 mod world;

@@ -14,6 +14,7 @@ mod image;
 pub mod keeper;
 mod lifecycle;
 mod mcp;
+mod network;
 mod plugin;
 pub mod profile;
 mod project;
@@ -64,6 +65,8 @@ pub enum Command {
     #[command(subcommand)]
     Env(env::Env),
     #[command(subcommand)]
+    Network(network::Network),
+    #[command(subcommand)]
     Automation(automation::Automation),
     #[command(subcommand)]
     Plugin(plugin::Plugin),
@@ -93,6 +96,7 @@ impl Command {
             Self::Port(command) => command.run(launcher).await?,
             Self::Calls(command) => command.run(launcher).await?,
             Self::Env(command) => command.run(launcher).await?,
+            Self::Network(command) => command.run(launcher).await?,
             Self::Ls(command) => command.run(launcher).await?,
             Self::Timeline(command) => command.run(launcher).await?,
             Self::Logs(command) => command.run(launcher).await?,

@@ -53,7 +53,7 @@ impl Scan {
     }
 }
 
-fn show(Scanned { scan, scope, .. }: &Scanned) -> std::io::Result<()> {
+fn show(Scanned { scan, scope, allowlist, .. }: &Scanned) -> std::io::Result<()> {
     let mut is_first = true;
     let mut gap = || if std::mem::take(&mut is_first) { Ok(()) } else { output::line("") };
     for project in &scan.projects {
@@ -86,6 +86,11 @@ fn show(Scanned { scan, scope, .. }: &Scanned) -> std::io::Result<()> {
             "Variables with a usable default: {defaults}. Optional: {}. --json lists them.",
             quiet.len() - defaults
         ))?;
+    }
+    if !allowlist.is_empty() {
+        gap()?;
+        let entries: Vec<_> = allowlist.iter().map(ToString::to_string).collect();
+        output::line(format!("To limit the network to what it needs: --allow {}", entries.join(",")))?;
     }
     if let Some(missing) = shown.iter().find(|variable| variable.needs_person && variable.set != Some(true)) {
         output::note(format!("\nTo give a value: prestage secret set {} --scope {scope}", missing.name));

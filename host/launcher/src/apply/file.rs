@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use prestage_model::FailurePolicy;
+use prestage_model::network::NetworkChanges;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;
@@ -20,6 +21,9 @@ fn without_null(schema: &mut serde_json::Value) {
     use serde_json::Value::{Array, Object};
     let Object(fields) = schema else { return };
     fields.retain(|_, value| !value.is_null());
+    if let Some(Array(forms)) = fields.get_mut("anyOf") {
+        forms.retain(|form| form["type"] != "null");
+    }
     if let Some(Array(types)) = fields.get("type") {
         let only = types[0].clone();
         fields.insert("type".into(), only);
@@ -55,6 +59,9 @@ pub struct ScopeEntry {
     /// Plugins, which the scopes inside this one inherit.
     #[serde(default)]
     pub plugins: Vec<PluginEntry>,
+    /// The most that any launch in this scope may reach, whatever its profile says.
+    #[serde(default)]
+    pub network_ceiling: NetworkChanges,
 }
 
 /// A setup script and its settings. It has exactly one of `script`, `inline` and `example`.
@@ -98,6 +105,9 @@ pub struct ProfileEntry {
     pub cpus: Option<f64>,
     /// How many processes and threads the sandbox may have.
     pub processes: Option<u64>,
+    /// Where setup and the agent may connect: anywhere, unless given.
+    #[serde(default)]
+    pub network: NetworkChanges,
 }
 
 /// A secret whose value is not stored.

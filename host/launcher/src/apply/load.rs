@@ -52,6 +52,7 @@ fn wanted(dir: &Path, scope: &Scope, entry: ScopeEntry) -> Result<Wanted> {
     let mut wanted = Wanted {
         repositories: entry.repositories.iter().map(|repository| locate(dir, repository)).collect(),
         secret_commands: entry.secrets.into_iter().map(|(name, secret)| (name, secret.command)).collect(),
+        network_ceiling: entry.network_ceiling,
         ..Wanted::default()
     };
     for (name, entry) in by_name::<Name, _>(entry.profiles)? {
@@ -98,6 +99,7 @@ fn profile(dir: &Path, entry: ProfileEntry) -> Result<ProfileChanges> {
         snapshot: entry.snapshot,
         watch: entry.watch,
         image: entry.image,
+        network: entry.network,
         limits: Limits { memory: memory.map(|size| size.as_u64()), cpus: entry.cpus, processes: entry.processes },
     })
 }

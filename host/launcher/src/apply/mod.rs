@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, HashMap};
 
 pub use file::schema;
 pub use load::read;
+use prestage_model::network::{Network, NetworkChanges};
 use prestage_model::{Automation, Error, Name, Result, Scope};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -49,6 +50,8 @@ pub struct Wanted {
     pub automations: Vec<Automation>,
     /// Its plugins.
     pub plugins: Vec<AddPlugin>,
+    /// Its ceiling, as changes to an open network.
+    pub network_ceiling: NetworkChanges,
 }
 
 /// What differed.
@@ -65,7 +68,7 @@ pub struct Applied {
 pub struct Change {
     /// `add`, `change`, `remove`, `archive`, `restore`, `mark` or `unmark`.
     pub action: String,
-    /// `scope`, `repository`, `profile`, `secret`, `automation` or `plugin`.
+    /// `scope`, `repository`, `profile`, `secret`, `automation`, `plugin` or `ceiling`.
     pub kind: String,
     /// Where.
     pub scope: Scope,
@@ -93,23 +96,27 @@ impl Operation for Apply {
         for (scope, wanted) in self.scopes {
             scopes.push(check(launcher, scope, wanted).await?);
         }
-        let warnings = review_scripts(&scopes).await?;
+        let mut warnings = review_scripts(&scopes).await?;
         let edit = launcher.store().await?.edit().await?;
         let changes = Reconciler::run(&edit, scopes).await?;
         if !self.dry_run {
             launcher.commit_plugins(edit).await?;
+            for change in changes.iter().filter(|change| change.kind == "ceiling") {
+                warnings.extend(launcher.spread_ceiling(&change.scope).await?);
+            }
         }
         Ok(Applied { changes, warnings })
     }
 }
 
 async fn check(launcher: &Launcher, scope: Scope, wanted: Wanted) -> Result<Checked> {
-    let Wanted { repositories, profiles, default, secret_commands, automations, plugins } = wanted;
+    let Wanted { repositories, profiles, default, secret_commands, automations, plugins, network_ceiling } = wanted;
     let mut checked = Checked {
         bindings: Vec::new(),
         profiles: BTreeMap::new(),
         secrets: BTreeMap::new(),
         plugins: BTreeMap::new(),
+        ceiling: network_ceiling.applied_to(Network::default()).map_err(about("the", "ceiling", &scope))?,
         scope: scope.clone(),
         default,
         automations,

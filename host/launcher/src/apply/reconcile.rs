@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
+use prestage_model::network::Network;
 use prestage_model::{Automation, Error, Name, ProfileSettings, Result, Scope};
 use prestage_store::{Binding, Edit, SecretSource};
 use serde::Serialize;
@@ -22,6 +23,7 @@ pub struct Checked {
     pub secrets: BTreeMap<String, SecretSource>,
     pub automations: Vec<Automation>,
     pub plugins: BTreeMap<String, Prepared>,
+    pub ceiling: Network,
 }
 
 pub struct Reconciler<'a> {
@@ -52,6 +54,7 @@ impl<'a> Reconciler<'a> {
             this.secrets(scope, &wanted.secrets).await?;
             this.automations(scope, wanted.automations).await?;
             this.plugins(scope, wanted.plugins).await?;
+            this.ceiling(scope, &wanted.ceiling).await?;
         }
         Ok(this.changes)
     }
@@ -161,6 +164,16 @@ impl<'a> Reconciler<'a> {
             self.note("remove", "plugin", scope, name);
         }
         Ok(())
+    }
+
+    async fn ceiling(&mut self, scope: &Scope, wanted: &Network) -> Result<()> {
+        let stored = Some(self.edit.ceiling_at(scope).await?).filter(|stored| !stored.is_open());
+        match (stored, wanted.is_open()) {
+            (None, true) => return Ok(()),
+            (Some(_), true) => _ = self.note("remove", "ceiling", scope, "network"),
+            (stored, false) => _ = self.differs("ceiling", scope, "network", stored.as_ref(), wanted),
+        }
+        self.edit.set_ceiling(scope, wanted).await
     }
 
     /// Whether an entry is new or has changed, which is noted with the fields that differ.

@@ -187,6 +187,7 @@ impl Keeper {
                 let variables = hand_over.variables.iter().map(|(name, _)| name.clone()).collect();
                 self.journal.record(EventKind::HandedOver { variables, path_entries: hand_over.path.len() });
             }
+            live.warden.hand_over();
             self.baseline(&live, known, may_have_changed, sandbox.hand_over.confined).await
         };
         sandbox.baseline = guarded(&live, site.cancel, finish).await?;
@@ -220,7 +221,9 @@ impl Keeper {
             plugins: self.state(|state| state.record.recipe.plugins.clone()),
             secrets: self.values_to_mask().await?,
         });
-        Ok(Live::attach(self.supervisor(id)?, console, takes_over, self.changed.clone()).await?.map(Arc::new))
+        let console = Arc::new(console);
+        let warden = self.warden(id, console.clone(), takes_over).await?;
+        Ok(Live::attach(self.supervisor(id)?, console, warden, takes_over, self.changed.clone()).await?.map(Arc::new))
     }
 
     /// The last step of a launch, a restart and a resumption.
@@ -234,6 +237,8 @@ impl Keeper {
             record.setting_up.clear();
         });
         self.settle(Status::Ready, EventKind::Ready { duration_ms: millis_since(began) }).await?;
+        // A ceiling that is set from now on finds this launch ready, and is sent to it.
+        self.read_ceilings(&live).await?;
         self.state(|state| state.live = Some(live));
         Ok(())
     }

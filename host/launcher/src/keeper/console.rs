@@ -63,7 +63,8 @@ impl Console {
         }
     }
 
-    fn send(&self, job: impl FnOnce(&mut Reader) + Send + 'static) {
+    /// Acts once all output so far has been read, and does not wait for that.
+    pub fn send(&self, job: impl FnOnce(&mut Reader) + Send + 'static) {
         let jobs = self.jobs.get_or_init(|| {
             let (sender, jobs) = mpsc::channel();
             let (settings, stop) = (lock(&self.settings).take().expect("it is taken once"), self.stop.clone());
@@ -128,7 +129,7 @@ impl Console {
 
 pub struct Reader {
     add_mask: AddMask,
-    values: Vec<(String, Secret)>,
+    pub values: Vec<(String, Secret)>,
     pub secrets: Secrets,
     masker: Masker,
     masked: Vec<u8>,

@@ -124,6 +124,7 @@ impl Keeper {
             return Ok(());
         }
         let _ = std::fs::remove_dir_all(self.dir.join(EDITS));
+        let _ = std::fs::remove_file(self.dir.join(super::warden::NAMES));
         self.journal.store.drop_launch_secrets(&self.journal.id).await
     }
 

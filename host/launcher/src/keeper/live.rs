@@ -12,6 +12,7 @@ use tokio::task::JoinSet;
 
 use super::console::Console;
 use super::journal::Journal;
+use super::warden::Warden;
 use crate::calls::Intervals;
 use crate::frames;
 use crate::runner::{self, CLIENTS_CALL, Report, Runner, SHELL_CALL};
@@ -29,6 +30,9 @@ const MAX_REPLACEMENTS_RECORDED: usize = 1000;
 pub struct Live {
     pub console: Arc<Console>,
     pub network: prestage_network::Config,
+    pub warden: Warden,
+    /// Whether the sandbox's traffic passes this keeper.
+    pub has_link: bool,
     /// The stamp of the project's variables that the sandbox has been given.
     pub variables_given: tokio::sync::Mutex<Option<i64>>,
     reach: watch::Receiver<Reach>,
@@ -169,7 +173,8 @@ impl Live {
     /// `None` if the sandbox is not running. `on_end` is told when it ends or must be stopped.
     pub async fn attach(
         supervisor: Supervisor,
-        console: Console,
+        console: Arc<Console>,
+        warden: Warden,
         takes_over: bool,
         on_end: Arc<Notify>,
     ) -> Result<Option<Self>> {
@@ -179,7 +184,8 @@ impl Live {
             Reach::Runner(runner) if takes_over => open_connections(runner).await,
             _ => String::new(),
         };
-        let (console, network) = (Arc::new(console), prestage_network::Config::from_host());
+        let (network, has_link) = (warden.network.clone(), link.is_some());
+        warden.check_link(has_link)?;
         let (set_reach, reach) = watch::channel(reach);
         let (set_forwarded, forwarded) = watch::channel(0);
         let mut tasks = JoinSet::new();
@@ -200,7 +206,16 @@ impl Live {
             supervisor.supervise(set_reach, &reader, set_forwarded).await;
             on_end.notify_one();
         });
-        Ok(Some(Self { console, network, variables_given: Default::default(), reach, forwarded, _tasks: tasks }))
+        Ok(Some(Self {
+            console,
+            network,
+            warden,
+            has_link,
+            variables_given: Default::default(),
+            reach,
+            forwarded,
+            _tasks: tasks,
+        }))
     }
 
     /// What answers in the sandbox, once that is known. A connection that has ended is never given.

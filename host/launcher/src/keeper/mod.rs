@@ -24,6 +24,7 @@ mod serve;
 mod setup;
 mod sweep;
 mod variables;
+mod warden;
 mod warm;
 mod work;
 

@@ -54,6 +54,8 @@ pub enum Request {
     },
     /// Brings the sandbox up to date with the project's variables.
     Variables,
+    /// Holds the sandbox to the ceilings as they now are.
+    Ceilings,
     /// Writes the patch to a file.
     Diff {
         stat: bool,

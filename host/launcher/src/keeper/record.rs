@@ -6,6 +6,7 @@ use prestage_sandbox::{LayerId, Placement, SandboxId, Spec};
 use serde::{Deserialize, Serialize};
 
 use crate::images::{Image, Pinned};
+use crate::network::OwnLimits;
 use crate::profiles::Plan;
 use crate::repo::{Author, Source};
 use crate::tree;
@@ -53,6 +54,7 @@ pub struct Recipe {
     pub plan: Plan,
     pub image: Image,
     pub limits: Limits,
+    pub network: OwnLimits,
     pub plugins: PluginSet,
     /// The image and limits that the launch itself named, which a restart keeps.
     pub asked: (Option<String>, Limits),

@@ -162,6 +162,7 @@ impl Post {
             Request::Cancel { call } => return encode(keeper.cancel_call(&call).await?),
             Request::Finish { timeout } => return encode(keeper.finish_session(timeout, from).await?),
             Request::Variables => return encode(keeper.push_variables().await?),
+            Request::Ceilings => return encode(keeper.ceilings_changed().await?),
             Request::Diff { stat, file } => return encode(keeper.diff(stat, &file).await?),
             Request::Export { dir, has, hands_out } => return encode(keeper.export(&dir, &has, hands_out).await?),
             Request::Restart { recipe, secrets, force } => {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
 use jiff::Timestamp;
+use prestage_model::network::Phase;
 use prestage_model::{Context, EventKind, ProfileRef, Result, Setup};
 use prestage_sandbox::LayerId;
 use tokio_util::sync::CancellationToken;
@@ -111,6 +112,12 @@ impl Keeper {
         key.set("the image", &recipe.image.digest);
         key.set("the backend", format!("{} {}", self.placement().kind().as_str(), std::env::consts::ARCH));
         key.set("the plugins", recipe.plugins.digest());
+        // What a wider network fetched must not come back under a narrower one.
+        let limits = recipe.network.under(&self.launcher.ceilings_over(&self.launch().scope).await?);
+        key.set(
+            "setup's network",
+            LayerId::of(String::from_iter(limits.iter().filter_map(|it| it.describe(Phase::Setup)))),
+        );
         key.parts.extend(supplied.versions.clone());
         for variable in self.launcher.variables(&self.launch().scope).await? {
             key.set(format!("variable {}", variable.name), format!("{} {}", variable.version, variable.sensitive));

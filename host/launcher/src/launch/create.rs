@@ -3,6 +3,7 @@
 use std::os::unix::ffi::OsStringExt;
 
 use jiff::Timestamp;
+use prestage_model::network::{Network, NetworkChanges};
 use prestage_model::{
     BackendKind, Choice, Context, Error, Launch, LaunchId, Limits, Result, Scope, StartedBy, Status, Work,
 };
@@ -43,6 +44,8 @@ pub struct NewLaunch {
     pub backend: Option<BackendKind>,
     /// Limits, each in place of the profile's.
     pub limits: Limits,
+    /// Where it may connect. The profile and the ceilings bind it as well, so this can only narrow them.
+    pub network: NetworkChanges,
     /// The agent to make it ready for.
     pub agent: crate::agents::AgentChoice,
     /// What set the launch off.
@@ -90,7 +93,7 @@ impl Operation for Restart {
         let plan = launcher.plan(&launch.scope, &recipe.plan.choice, StartedBy::Restart).await?;
         let secrets = launcher.supply(&launch.scope, &plan, Some(id)).await?;
         let pins = recipe.pinned.pins;
-        let mut recipe = launcher.recipe(&launch.scope, plan, recipe.asked, None).await?;
+        let mut recipe = launcher.recipe(&launch.scope, plan, recipe.asked, recipe.network.asked, None).await?;
         recipe.pinned.pins = pins;
         launcher.pin_runtimes(&mut recipe, source.as_ref(), false).await?;
         launcher.ask(id, Request::Restart { recipe: Box::new(recipe), secrets, force: self.force }).await
@@ -126,8 +129,9 @@ impl Launcher {
         let identities = source.as_ref().map_or(&[][..], |source| &source.identities);
         let scope = self.project_for(new.scope.as_ref(), identities).await?;
         let plan = self.plan(&scope, &new.choice, new.started_by).await?;
+        let network = new.network.applied_to(Network::default())?;
         let secrets = self.supply(&scope, &plan, None).await?;
-        let mut recipe = self.recipe(&scope, plan, (new.image, new.limits), capture).await?;
+        let mut recipe = self.recipe(&scope, plan, (new.image, new.limits), network, capture).await?;
         self.pin_runtimes(&mut recipe, source.as_ref(), new.reference.is_none()).await?;
         recipe.image.layers.extend(lent);
         backends.preload(&placement, &recipe.image.layers, self.progress()).await?;
@@ -169,6 +173,7 @@ impl Launcher {
         scope: &Scope,
         plan: Plan,
         asked: (Option<String>, Limits),
+        network: Network,
         capture: Option<(Image, LayerId)>,
     ) -> Result<Recipe> {
         let (name, Limits { memory, cpus, processes }) = &asked;
@@ -187,6 +192,7 @@ impl Launcher {
             ),
         };
         Ok(Recipe {
+            network: self.network_limits(scope, &plan, network).await?,
             plan,
             image,
             limits,

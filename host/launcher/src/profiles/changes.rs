@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use prestage_model::network::NetworkChanges;
 use prestage_model::{Error, FailurePolicy, Limits, ProfileSettings, Result, SecretRef, Setup};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -37,6 +38,8 @@ pub struct ProfileChanges {
     pub image: Option<String>,
     /// Limits to set.
     pub limits: Limits,
+    /// What to change in the network of setup and of the agent.
+    pub network: NetworkChanges,
 }
 
 /// A setting that a profile may be without.
@@ -92,6 +95,7 @@ impl ProfileChanges {
             }
         }
         setup.start = self.start.or(setup.start);
+        setup.network = self.network.applied_to(setup.network)?;
         setup.snapshot |= self.snapshot;
         setup.script = self.script.unwrap_or(setup.script);
         setup.timeout = self.timeout.unwrap_or(setup.timeout);

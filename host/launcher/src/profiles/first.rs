@@ -1,6 +1,6 @@
 //! A profile that has another run ahead of it. The two are joined at each launch, so that edits to either count.
 
-use prestage_model::{FailurePolicy, Limits, ProfileSettings, Result, Scope, Setup, find_profile};
+use prestage_model::{FailurePolicy, Limits, Profile, ProfileSettings, Result, Scope, Setup, find_profile};
 use prestage_store::Catalog;
 
 use super::plan::namesakes;
@@ -10,12 +10,19 @@ use crate::scan::script::quote;
 /// Bash text that makes what has been handed over so far count for the rest of the script.
 pub const TAKE_HAND_OVER: &str = include_str!("take_hand_over.sh");
 
-/// These settings with the profile that runs first, unless that has been archived or removed.
+/// The profile that is to run first, unless it has been archived or removed.
+pub async fn first_of(catalog: &Catalog, project: &Scope, wanted: &str) -> Result<Option<(Profile, ProfileSettings)>> {
+    let visible = namesakes(catalog, project, wanted).await?;
+    let Some(profile) = find_profile(project, &visible, wanted).ok().filter(|it| !it.archived) else { return Ok(None) };
+    Ok(Some((profile.clone(), revision(catalog, &profile.into()).await?.settings)))
+}
+
+/// These settings with the profile that runs first.
 pub async fn with_first(catalog: &Catalog, project: &Scope, mut own: ProfileSettings) -> Result<ProfileSettings> {
     let Some(wanted) = own.setup.first.take() else { return Ok(own) };
-    let visible = namesakes(catalog, project, &wanted).await?;
-    let Some(profile) = find_profile(project, &visible, &wanted).ok().filter(|it| !it.archived) else { return Ok(own) };
-    let ProfileSettings { setup: first, image, limits } = revision(catalog, &profile.into()).await?.settings;
+    let Some((_, ProfileSettings { setup: first, image, limits })) = first_of(catalog, project, &wanted).await? else {
+        return Ok(own);
+    };
     let setup = own.setup;
 
     let is_own = |variable: &String| setup.secrets.iter().any(|secret| secret.variable == *variable);
@@ -54,6 +61,8 @@ pub async fn with_first(catalog: &Catalog, project: &Scope, mut own: ProfileSett
             false => [&first.watch[..], &setup.watch].concat(),
         },
         first: Some(wanted),
+        // The first one's binds the launch too, as a limit of its own.
+        network: setup.network.clone(),
     };
     let Limits { memory, cpus, processes } = own.limits;
     let limits = Limits {

@@ -14,7 +14,7 @@ pub use changes::{ProfileChanges, Setting};
 pub use check::{check_setup, read_script};
 pub(crate) use check::{read_text, unix_text};
 pub use examples::{Example, example, examples};
-pub(crate) use first::TAKE_HAND_OVER;
+pub(crate) use first::{TAKE_HAND_OVER, first_of};
 pub use plan::Plan;
 pub(crate) use plan::{pin_choice, revision};
 pub use read::{ExplainProfile, Explanation, ListProfiles, ListedProfile, SecretUse, ShowProfile, ShownProfile};

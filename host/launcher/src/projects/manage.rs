@@ -182,6 +182,7 @@ async fn check_removable(catalog: &Catalog, scope: &Scope, force: bool) -> Resul
         ("secrets", secrets.len()),
         ("automations", automations.len()),
         ("plugins", plugins.len()),
+        ("a network ceiling", usize::from(!catalog.ceiling_at(scope).await?.is_open())),
         ("an agent's sign-in or history", catalog.agents_with_files(scope).await?.len()),
     ];
     let kept: Vec<_> = counts.iter().filter(|(_, count)| *count > 0).map(|(kind, _)| *kind).collect();

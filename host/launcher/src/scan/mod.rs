@@ -9,6 +9,7 @@ pub(crate) mod script;
 
 use std::collections::HashSet;
 
+use prestage_model::network::Rule;
 use prestage_model::scan::Scan;
 use prestage_model::{Result, Scope, normalize_remote};
 use prestage_plugin::Repository as Files;
@@ -39,6 +40,8 @@ pub struct Scanned {
     /// What the detectors found.
     #[serde(flatten)]
     pub scan: Scan,
+    /// The allowlist that its package managers, registries and services call for.
+    pub allowlist: Vec<Rule>,
     /// The scope that was asked.
     pub scope: Scope,
     /// Where the scanned folder lies in its checkout, if it is not the top.
@@ -75,7 +78,7 @@ impl Operation for ScanRepository {
             let names = [Some(&variable.name), variable.details.get("or")];
             variable.set = Some(names.into_iter().flatten().any(|name| stored.contains(name)));
         }
-        Ok(Scanned { scan, scope, subfolder })
+        Ok(Scanned { allowlist: crate::network::propose(&scan), scan, scope, subfolder })
     }
 }
 

@@ -66,7 +66,7 @@ impl Driver<'_> {
 
     /// A record's scripts, for a launch that keeps no snapshot.
     pub fn once(&self, record: &Record) -> Setup {
-        Setup { snapshot: false, watch: Vec::new(), ..self.setting().setup(record) }
+        Setup { snapshot: false, watch: Vec::new(), network: self.place.network(), ..self.setting().setup(record) }
     }
 
     pub async fn try_choice(&mut self, record: &Record, choice: Choice) -> Result<Result<(Record, Proof), Failure>> {

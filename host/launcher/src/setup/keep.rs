@@ -1,5 +1,6 @@
 //! Keeps a proven record as the project's default profile, replays it, and takes both back if that fails.
 
+use prestage_model::network::Network;
 use prestage_model::{
     Choice, Error, EventKind, Limits, Name, Profile, ProfileRef, ProfileSettings, Result, Scope, Setup, StartedBy,
 };
@@ -96,6 +97,12 @@ impl Place {
         self.ours.as_ref().map(|(_, settings)| settings.limits).unwrap_or_default()
     }
 
+    /// A person's limits outlast the profile that they set them on. One that runs first keeps its own.
+    pub fn network(&self) -> Network {
+        let of = |kept: Option<&Kept>| kept.map(|(_, settings)| settings.setup.network.clone()).unwrap_or_default();
+        of(self.ours.as_ref()).or(of(self.theirs.as_ref().filter(|_| self.first.is_none())))
+    }
+
     async fn save(&self, launcher: &Launcher, project: &Scope, settings: ProfileSettings) -> Result<ProfileRef> {
         let edit = launcher.store().await?.edit().await?;
         let now = edit.profile(project, self.name.as_str()).await?;
@@ -130,7 +137,7 @@ impl Place {
 
 impl Driver<'_> {
     pub async fn keep(&mut self, mut record: Record) -> Result<()> {
-        let mut setup = self.setting().setup(&record);
+        let mut setup = Setup { network: self.place.network(), ..self.setting().setup(&record) };
         record.secrets = setup.secrets.iter().map(|secret| secret.name.clone()).collect();
         record.without = self.absent().into_iter().map(|need| need.name).collect();
         let text = record.text();

@@ -2,6 +2,7 @@ use std::io::{IsTerminal, Write};
 
 use bytesize::ByteSize;
 use prestage::Launcher;
+use prestage::model::network::Access;
 use prestage::model::{Choice, FailurePolicy, Profile, ProfileSettings};
 use prestage::profiles::{ExplainProfile, ListProfiles, ListedProfile, ShowProfile, ShownProfile, example, examples};
 
@@ -72,9 +73,10 @@ impl Show {
     }
 }
 
-fn describe(ShownProfile { profile, latest_revision, content }: &ShownProfile) -> [(&'static str, String); 16] {
+fn describe(ShownProfile { profile, latest_revision, content }: &ShownProfile) -> [(&'static str, String); 18] {
     let Profile { name, scope, revision, marked, archived } = profile;
     let ProfileSettings { setup, image, limits } = &content.settings;
+    let limited = |access: &Access| access.rules().map(|_| access.to_string()).unwrap_or_default();
     let state = if *archived {
         " (archived)"
     } else if *marked {
@@ -102,6 +104,8 @@ fn describe(ShownProfile { profile, latest_revision, content }: &ShownProfile) -
         ("watching", setup.watch.join(", ")),
         ("runs first", setup.first.clone().unwrap_or_default()),
         ("setup only", setup.setup_only.join(", ")),
+        ("setup's network", limited(&setup.network.setup)),
+        ("agent's network", limited(&setup.network.agent)),
         ("image", image.clone().unwrap_or_default()),
         ("memory", limits.memory.map(|bytes| ByteSize(bytes).to_string()).unwrap_or_default()),
         ("cpus", limits.cpus.map(|cores| cores.to_string()).unwrap_or_default()),

@@ -7,6 +7,8 @@ use prestage::model::{FailurePolicy, Limits};
 use prestage::profiles::{ProfileChanges, example, read_script};
 use serde::de::DeserializeOwned;
 
+use crate::network_flags::NetworkFlags;
+
 /// The flags that `add` and `edit` share.
 #[derive(clap::Args)]
 pub struct SettingFlags {
@@ -50,6 +52,8 @@ pub struct SettingFlags {
     /// Limit the sandbox's processes and threads
     #[arg(long, value_name = "COUNT")]
     processes: Option<u64>,
+    #[command(flatten)]
+    network: NetworkFlags,
 }
 
 impl SettingFlags {
@@ -71,6 +75,7 @@ impl SettingFlags {
             snapshot: self.snapshot,
             watch: self.watch,
             image: self.image,
+            network: self.network.into_changes()?,
             limits: Limits {
                 memory: self.memory.map(|size| size.as_u64()),
                 cpus: self.cpus,

@@ -7,6 +7,7 @@ use prestage::access::Role::{Admin, View};
 use prestage::agents::{ForgetAgent, ListAgents, SetAgent, ShowAgent, UnsetAgent};
 use prestage::automations::{AddAutomation, ListAutomations, RemoveAutomation, ShowAutomation};
 use prestage::model::{Choice, Scope};
+use prestage::network::{ListCeilings, SetCeiling};
 use prestage::plugins::{AddPlugin, Added, ListPlugins, MAX_COMPONENT_BYTES, RemovePlugin, Settings, Source};
 use prestage::profiles::{
     AddProfile, ArchiveProfile, EditProfile, Example, ExplainProfile, Explanation, ListProfiles, ShowProfile,
@@ -63,6 +64,10 @@ pub fn routes() -> Vec<Route> {
         Route::new("PATCH /v1/scopes/{scope}/variables", "setVariables", Admin, run::<SetVariables>),
         Route::new("POST /v1/scopes/{scope}/variables/import", "importVariables", Admin, import_variables),
         Route::new("DELETE /v1/scopes/{scope}/variables/{name}", "removeVariable", Admin, remove_variable),
+        //
+        list::<ListCeilings, _>("GET /v1/ceilings", "listCeilings", View),
+        Route::new("PATCH /v1/scopes/{scope}/ceiling", "setCeiling", Admin, run::<SetCeiling>)
+            .defaults(json!({ "changes": {} })),
         //
         list::<ListPlugins, _>("GET /v1/plugins", "listPlugins", View),
         Route::new("POST /v1/scopes/{scope}/plugins", "addPlugin", Admin, add_plugin)
