@@ -69,6 +69,7 @@ pub struct Pin {
 
 /// One install root. Its commands are bash text, to run in its folder.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "ScannedProject")]
 pub struct Project {
     /// Its folder; `.` is the root.
     pub dir: String,

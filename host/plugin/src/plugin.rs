@@ -95,6 +95,7 @@ pub struct Manifest {
 
 /// Something that a team can choose when it adds a plugin.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "PluginSetting")]
 pub struct Setting {
     /// Its name.
     pub name: String,

@@ -35,6 +35,7 @@ fn schemathesis_finds_the_server_true_to_its_document() {
     for proxy in ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"] {
         world.unset(proxy);
     }
+    world.set("PRESTAGE_SESSION_RECHECK", "50ms");
     world.move_to(&network);
     let server = Server::start(&world);
     let client = server.clone();

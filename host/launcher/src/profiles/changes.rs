@@ -45,6 +45,7 @@ pub struct ProfileChanges {
 /// A setting that a profile may be without.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "ProfileSetting")]
 pub enum Setting {
     /// All of its secrets.
     Secrets,

@@ -85,6 +85,9 @@ pub fn binary() -> Value {
 fn parameter(name: &str, place: &str, is_required: bool, mut schema: Value) -> Value {
     if let Some(Value::Array(types)) = schema.get_mut("type") {
         types.retain(|kind| kind != "null");
+        if let [kind] = &types[..] {
+            schema["type"] = kind.clone();
+        }
     }
     if let Some(Value::Array(choices)) = schema.get_mut("anyOf") {
         choices.retain(|choice| choice["type"] != "null");

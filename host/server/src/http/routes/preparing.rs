@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use prestage::launch::{FindLaunch, NewLaunch, Watcher, unknown_launch};
+use prestage::launch::{FindLaunch, NewLaunch, unknown_launch};
 use prestage::model::{Context, Launch, LaunchId, Status};
 use prestage::{Error, ErrorKind, Launcher, Progress, ProgressUpdate, Result};
 use schemars::JsonSchema;
@@ -15,7 +15,9 @@ use crate::http::auth::Holder;
 use crate::http::reply::{Accepted, WithStatus};
 use crate::http::route::Asked;
 
-/// How long a launch gets to be refused, or to come on record, before it has a memo; and how often that is renewed.
+/// How long a launch gets to be refused, or to come on record, before it has a memo.
+const FIRST_LOOK: Duration = Duration::from_millis(100);
+/// How often the memo is renewed.
 pub const BEAT: Duration = Duration::from_millis(250);
 /// How long the memo outlives a server that has died.
 const LIFE: Duration = Duration::from_secs(30);
@@ -53,37 +55,31 @@ fn memo_name(holder: &Holder, id: &LaunchId) -> String {
 
 /// Returns once the launch can be asked for by its id, and lets it go on.
 pub async fn begin(asked: &Asked, id: &LaunchId, new: NewLaunch) -> Result<()> {
-    let (name, store) = (memo_name(asked.holder()?, id), asked.api.launcher.store().await?.clone());
-    let ((report, progress), needs_no_memo) = (watch::channel(None), CancellationToken::new());
-    // A launch shows nothing before it is on record.
-    let recorded = needs_no_memo.clone();
-    let launcher = asked.launcher()?.with_watcher(Watcher::new(move |_| recorded.cancel()));
-    let launcher = launcher.with_progress(Progress::new(move |update| drop(report.send_replace(Some(update)))));
+    let (id, name) = (id.clone(), memo_name(asked.holder()?, id));
+    let (store, (report, progress)) = (asked.api.launcher.store().await?.clone(), watch::channel(None));
+    let launcher = asked.launcher()?.with_progress(Progress::new(move |it| drop(report.send_replace(Some(it)))));
     let (answer, answered) = oneshot::channel();
     asked.api.work.spawn(async move {
-        let (mut answer, mut has_ended) = (Some(answer), None);
-        let ended = CancellationToken::new();
+        let (mut answer, ended) = (Some(answer), CancellationToken::new());
         let launch = async {
-            has_ended = Some(Box::pin(launcher.run(new)).await);
-            ended.cancel();
-            needs_no_memo.cancel();
+            let _ended = ended.drop_guard_ref();
+            Box::pin(launcher.run(new)).await
         };
         let stand_in = async {
-            while tokio::time::timeout(BEAT, needs_no_memo.cancelled()).await.is_err() {
+            let (mut pause, mut is_on_record) = (FIRST_LOOK, false);
+            while !is_on_record && tokio::time::timeout(pause, ended.cancelled()).await.is_err() {
                 let memo = Memo::Preparing(progress.borrow().clone());
-                if store.put_memo(&name, &memo, LIFE).await.is_ok() {
+                is_on_record = store.launch(&id).await.is_ok_and(|launch| launch.is_some());
+                if is_on_record || store.put_memo(&name, &memo, LIFE).await.is_ok() {
                     answer.take().map(|answer| answer.send(Ok(())));
                 }
-            }
-            if !ended.is_cancelled() {
-                answer.take().map(|answer| answer.send(Ok(())));
+                pause = BEAT;
             }
         };
-        tokio::join!(launch, stand_in);
-        match (answer, has_ended) {
-            (Some(answer), Some(launched)) => drop(answer.send(launched.map(drop))),
-            (None, Some(Err(error))) => drop(store.put_memo(&name, &Memo::Refused(error), REFUSAL_LIFE).await),
-            _ => {}
+        match (tokio::join!(launch, stand_in).0, answer) {
+            (launched, Some(answer)) => drop(answer.send(launched.map(drop))),
+            (Err(error), None) => drop(store.put_memo(&name, &Memo::Refused(error), REFUSAL_LIFE).await),
+            (Ok(_), None) => {}
         }
     });
     answered.await.or_fail("internal", "begin the launch")?
