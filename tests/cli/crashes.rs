@@ -12,7 +12,7 @@ fn keepers(world: &World) -> Vec<Pid> {
     world.processes().filter(|(_, line)| line.split(' ').nth(1) == Some("keeper")).map(|(pid, _)| pid).collect()
 }
 
-fn kill_keepers(world: &World) -> usize {
+pub fn kill_keepers(world: &World) -> usize {
     let doomed = keepers(world);
     doomed.iter().for_each(|&pid| _ = kill_process(pid, Signal::KILL));
     eventually("the keepers' end", || keepers(world).iter().all(|pid| !doomed.contains(pid)));

@@ -5,6 +5,8 @@ mod support;
 mod agent;
 mod api;
 mod apply;
+mod broker;
+mod brokered_clients;
 mod calls;
 mod choice;
 mod crashes;

@@ -6,15 +6,14 @@ use std::thread;
 
 use serde_json::{Value, json};
 
+use crate::broker::lab::Lab;
 use crate::images::standard;
-use crate::support::{Namespace, Run};
+use crate::support::Run;
 
 const MODEL: &str = "192.0.2.2:8080";
 
 const SETUP: &str = r#"cat >>$PS_ENV <<END
-ANTHROPIC_BASE_URL=http://192.0.2.2:8080
 CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1
-GOOGLE_GEMINI_BASE_URL=http://192.0.2.2:8080
 GEMINI_CLI_TRUST_WORKSPACE=true
 END
 sudo mkdir /etc/codex /etc/gemini-cli
@@ -22,7 +21,7 @@ sudo tee /etc/codex/config.toml >/dev/null <<END
 model_provider = "mock"
 analytics.enabled = false
 features = { plugins = false, apps = false }
-model_providers.mock = { name = "mock", base_url = "http://192.0.2.2:8080/v1", requires_openai_auth = true }
+model_providers.mock = { name = "mock", base_url = "https://model.example.test/v1", requires_openai_auth = true }
 END
 sudo tee /etc/gemini-cli/settings.json >/dev/null <<END
 {"privacy": {"usageStatisticsEnabled": false}, "security": {"auth": {"selectedType": "gemini-api-key"}}}
@@ -59,17 +58,16 @@ fn answer(stream: TcpStream) -> std::io::Result<()> {
     write!(&stream, "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n{body}")
 }
 
-/// In an image that has no Node, the key reaches the model, and a second launch goes on with the first's conversation.
+/// In an image that has no Node, the key reaches the model by way of the broker, and a second launch goes on with the
+/// first's conversation.
 fn converses(preset: &str, first: &str, second: &str) {
-    let (host, internet) = Namespace::host_and_world();
     let mut world = standard::world();
     world.set("PRESTAGE_IMAGE", "base");
     world.command(&["agent", "update", preset]).start().slow().finish().ok();
 
-    let listener = internet.listen(MODEL);
+    let lab = Lab::around(world);
+    let (world, listener) = (&lab.world, lab.outside.listen(MODEL));
     thread::spawn(move || listener.incoming().flatten().for_each(|stream| drop(thread::spawn(|| answer(stream)))));
-    world.move_to(&host);
-    ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"].iter().for_each(|name| world.unset(name));
 
     let (repo, setup) = (world.repo("shop", &[]), world.script(SETUP));
     let in_repo = |line: &str| {
@@ -80,9 +78,13 @@ fn converses(preset: &str, first: &str, second: &str) {
     in_repo(&format!("agent set {preset}")).finish().ok();
     let key = in_repo("agent show --json").finish().ok().json()["key"].as_str().unwrap().to_owned();
     in_repo(&format!("env set {key} --sensitive")).finish_with("tangerine-90417x").ok();
+    for prefix in ["ANTHROPIC", "GOOGLE_GEMINI", "OPENAI"] {
+        in_repo(&format!("env set {prefix}_BASE_URL=https://model.example.test")).finish().ok();
+    }
     for arguments in [first, second] {
         let run = format!("run --script {setup} -- {preset} {arguments}");
-        in_repo(&run).start().slow().finish().ok().says("key=true recalled=true").never_says("could not keep");
+        let ran = in_repo(&run).start().slow().finish().ok().says("key=true recalled=true");
+        ran.never_says("could not keep").never_says("holds the real");
     }
 }
 

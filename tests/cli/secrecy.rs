@@ -100,23 +100,9 @@ fn a_service_lives_on_and_root_finds_its_secret_in_no_process() {
     let sandbox = set_up(&world, script, &["--on-failure", "fail"]);
     sandbox.sh("pgrep -x perl && [ $(pgrep -cfx 'sleep 600') = 2 ]").ok();
 
-    // Prints each file of /proc that holds a match. It must find the plain word, or it proves nothing.
-    let search = r#"my $pattern = shift;
-        for my $dir (grep { $_ ne "/proc/$$" } glob "/proc/[0-9]*") {
-            for my $name ("environ", "cmdline") {
-                open my $file, "<", "$dir/$name" or next;
-                print "$dir/$name\n" if join("", <$file>) =~ $pattern;
-            }
-            open my $maps, "<", "$dir/maps" and open my $memory, "<", "$dir/mem" or next;
-            for (<$maps>) {
-                my ($from, $to) = map hex, /^(\w+)-(\w+) rw/ or next;
-                sysseek $memory, $from, 0; sysread $memory, my $bytes, $to - $from;
-                print "$dir/mem\n" if $bytes =~ $pattern;
-            }
-        }"#;
-    let find = |pattern| sandbox.run("exec", &["--", "sudo", "perl", "-e", search, pattern]).ok();
-    find("sleep").says("/cmdline");
-    assert_eq!(find(PATTERN).stdout, "");
+    // It must find the plain word, or it proves nothing.
+    assert!(sandbox.processes_holding("sleep").contains("/cmdline"));
+    assert_eq!(sandbox.processes_holding(PATTERN), "");
 
     sandbox.sh("touch ~/go").ok();
     eventually("the service's line", || sandbox.logs().contains("later"));

@@ -9,6 +9,8 @@ mod relayed;
 
 #[path = "../cli/agent.rs"]
 mod agent;
+#[path = "../cli/broker/mod.rs"]
+mod broker;
 #[path = "../cli/calls/mod.rs"]
 mod calls;
 #[path = "../cli/crashes.rs"]

@@ -101,6 +101,7 @@ pub fn describe(event: &EventKind) -> String {
                 listed("; deleted ", deleted)
             )
         }
+        EventKind::Brokered { name, hosts } => format!("{name} is brokered{}", crate::binding::only_for(hosts)),
         EventKind::ServicesSealed { services } => format!("Secrets put out of reach{}", listed(" in ", services)),
         EventKind::HandedOver { variables, path_entries } => {
             let variables = if variables.is_empty() { "no variables".into() } else { variables.join(", ") };

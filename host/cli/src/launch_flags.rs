@@ -60,9 +60,10 @@ pub struct LaunchFlags {
     /// Run this bash script after it, and again when the sandbox is resumed
     #[arg(long, value_name = "FILE", requires = "script", help_heading = "Setup")]
     start: Option<PathBuf>,
-    /// Give the script a stored secret, or else your environment variable of that name
+    /// Give the script a stored secret, or else your environment variable of that name; with @HOST, a placeholder
+    /// that works only in HTTPS requests to those hosts
     // Parsed later, because a usage error would repeat a value that was typed here by mistake.
-    #[arg(long, value_name = "NAME[:VARIABLE]", requires = "script", help_heading = "Setup")]
+    #[arg(long, value_name = "NAME[:VARIABLE][@HOST,...]", requires = "script", help_heading = "Setup")]
     secret: Vec<String>,
     /// How long the script may run, up to 60m [default: 5m]
     #[arg(long, value_name = "DURATION", requires = "script", value_parser = script_timeout, help_heading = "Setup")]

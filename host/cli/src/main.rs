@@ -1,6 +1,7 @@
 //! The `prestage` command: a thin client of the library.
 
 mod attach;
+mod binding;
 mod commands;
 mod events;
 mod launch_flags;

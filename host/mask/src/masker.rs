@@ -20,12 +20,27 @@ pub struct Masker {
     settled: u64,
     /// Matches that an earlier, still incomplete one may yet swallow.
     pending: Vec<Range<u64>>,
+    keeps_length: bool,
 }
 
 impl Masker {
     pub(crate) fn new(secrets: Secrets) -> Self {
         let scanner = Scanner::default();
-        Self { secrets, scanner, held: VecDeque::new(), held_from: 0, settled: 0, pending: Vec::new() }
+        Self {
+            secrets,
+            scanner,
+            held: VecDeque::new(),
+            held_from: 0,
+            settled: 0,
+            pending: Vec::new(),
+            keeps_length: false,
+        }
+    }
+
+    /// Shows one star for each byte that it hides, so that lengths and offsets in the stream stay true.
+    #[must_use]
+    pub fn keeping_length(self) -> Self {
+        Self { keeps_length: true, ..self }
     }
 
     /// Takes the stream's next bytes, and appends to `out` all that is safe to show.
@@ -37,7 +52,7 @@ impl Masker {
     /// Ends the stream and appends the rest to `out`. The masker can then take another stream.
     pub fn finish(&mut self, out: &mut Vec<u8>) {
         self.release(&[], self.held_from + self.held.len() as u64, out);
-        *self = Self::new(self.secrets.clone());
+        *self = Self { keeps_length: self.keeps_length, ..Self::new(self.secrets.clone()) };
     }
 
     /// Goes on with other secrets, which also apply to the held tail. Include the old ones to keep hiding them.
@@ -69,7 +84,10 @@ impl Masker {
         pending.sort_by_key(|span| span.start);
         let certain = pending.partition_point(|span| span.start <= open);
         for span in pending.drain(..certain) {
-            if span.start >= self.settled {
+            if self.keeps_length {
+                self.show_until(span.start, chunk, out);
+                out.resize(out.len() + span.end.saturating_sub(self.settled) as usize, b'*');
+            } else if span.start >= self.settled {
                 self.show_until(span.start, chunk, out);
                 out.extend_from_slice(MASK.as_bytes());
             }

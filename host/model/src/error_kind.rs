@@ -75,8 +75,8 @@ const WORDS: Table = &[
 const SUBJECTS: Table = &[
     (
         Invalid,
-        "agent apply automation cli devcontainer file http image leak name network plugin port profile project pull push repo \
-        request scan scope script secret setup variable webhook",
+        "agent apply automation binding cli devcontainer file http image leak name network plugin port profile project pull \
+        push repo request scan scope script secret setup variable webhook",
     ),
     (Unauthenticated, "auth"),
     (Denied, "access"),

@@ -100,6 +100,13 @@ pub enum EventKind {
         /// The names of the variables that hold its secrets.
         secrets: Vec<String>,
     },
+    /// The sandbox holds a placeholder for a secret or a variable, whose value is put into requests on their way out.
+    Brokered {
+        /// The environment variable.
+        name: String,
+        /// The only hosts that get the value.
+        hosts: Vec<crate::BoundHost>,
+    },
     /// A step began.
     StepStarted {
         /// The step's name.

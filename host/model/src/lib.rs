@@ -4,6 +4,7 @@
 //! Every crate reports failure as an [`Error`], which names the cause and the way out.
 
 mod automation;
+mod bound;
 mod call;
 mod error;
 mod error_kind;
@@ -24,6 +25,7 @@ mod setup;
 mod time;
 
 pub use automation::Automation;
+pub use bound::{BoundHost, Placeholder};
 pub use call::{Call, Session};
 pub use error::{Context, Error, Result};
 pub use error_kind::ErrorKind;

@@ -140,7 +140,8 @@ pub struct Variable {
     /// Whether the scope that was asked about has a value for it.
     pub set: Option<bool>,
     /// `detector` names the plugin. `generate` is bash text that prints a value, `copy_to` the real file that its
-    /// example stands for, `service` the service that it leads to, and `or` a variable that would do in its place.
+    /// example stands for, `service` the service that it leads to, `or` a variable that would do in its place, and
+    /// `sent_to` the HTTPS hosts that get a token in a header.
     pub details: Details,
 }
 

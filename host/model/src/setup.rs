@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::network::Network;
-use crate::{Error, Name, Result};
+use crate::{BoundHost, Error, Name, Result};
 
 /// Variables that a script needs for what they usually mean.
 const RESERVED_VARIABLES: &[&str] = &["PS_ENV", "PS_PATH", "PATH", "HOME"];
@@ -85,6 +85,9 @@ pub struct SecretRef {
     pub name: String,
     /// The environment variable in which the script finds it.
     pub variable: String,
+    /// With any, the script finds a placeholder there, and only HTTPS requests to these hosts get the value.
+    #[serde(default)]
+    pub hosts: Vec<BoundHost>,
 }
 
 impl SecretRef {
@@ -101,8 +104,9 @@ impl SecretRef {
 
     /// Refuses a reference that no script could be given.
     pub fn check(&self) -> Result<()> {
-        let Self { name, variable } = self;
+        let Self { name, variable, hosts } = self;
         Self::check_name(name)?;
+        BoundHost::checked(hosts.clone())?;
         let problem = if RESERVED_VARIABLES.contains(&variable.as_str()) {
             "the script needs that variable as it is"
         } else if !crate::handover::is_variable_name(variable) {
@@ -115,21 +119,24 @@ impl SecretRef {
     }
 }
 
-/// Reads `NAME`, or `NAME:VARIABLE` to give the script another variable.
+/// Reads `NAME`, or `NAME:VARIABLE` to give the script another variable. `@HOST,HOST` after either binds it.
 impl FromStr for SecretRef {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        let (text, hosts) = text.split_once('@').map_or((text, None), |(text, hosts)| (text, Some(hosts)));
+        let hosts = hosts.map(BoundHost::parse_list).transpose()?.unwrap_or_default();
         let (name, variable) = text.split_once(':').unwrap_or((text, text));
-        let reference = Self { name: name.into(), variable: variable.into() };
+        let reference = Self { name: name.into(), variable: variable.into(), hosts };
         reference.check().map(|()| reference)
     }
 }
 
 impl fmt::Display for SecretRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { name, variable } = self;
-        if name == variable { f.write_str(name) } else { write!(f, "{name}:{variable}") }
+        let Self { name, variable, hosts } = self;
+        if name == variable { f.write_str(name) } else { write!(f, "{name}:{variable}") }?;
+        if hosts.is_empty() { Ok(()) } else { write!(f, "@{}", BoundHost::list(hosts)) }
     }
 }
 

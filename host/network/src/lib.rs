@@ -5,6 +5,7 @@
 //! needs no privilege, bridge or firewall rule, and an idle link holds no buffer and sets no timer.
 
 mod book;
+pub mod broker;
 mod config;
 mod dial;
 mod dns;

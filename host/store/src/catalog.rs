@@ -16,7 +16,7 @@ use prestage_model::Result;
 
 pub use self::agents::Shelf;
 pub use self::scopes::Binding;
-pub use self::secrets::{SecretEntry, SecretSource};
+pub use self::secrets::{SecretEntry, SecretSource, StoredSecret};
 pub use self::variables::StoredVariable;
 use crate::Store;
 use crate::sqlite::Transaction;

@@ -27,7 +27,7 @@ use std::sync::Arc;
 use prestage_model::{Result, Secret};
 
 pub use crate::calls::JournalledCall;
-pub use crate::catalog::{Binding, Catalog, Edit, SecretEntry, SecretSource, Shelf, StoredVariable};
+pub use crate::catalog::{Binding, Catalog, Edit, SecretEntry, SecretSource, Shelf, StoredSecret, StoredVariable};
 use crate::key::Key;
 pub use crate::launches::LaunchFilter;
 use crate::sqlite::Database;

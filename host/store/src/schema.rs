@@ -44,11 +44,11 @@ const VERSIONS: &[&[&str]] = &[&[
         PRIMARY KEY (scope, name, revision), FOREIGN KEY (scope, name) REFERENCES profiles ON DELETE CASCADE)",
     "CREATE TABLE secrets (
         scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, name TEXT NOT NULL, from_command BIGINT NOT NULL,
-        value BYTEA NOT NULL, updated BIGINT NOT NULL, PRIMARY KEY (scope, name))",
+        value BYTEA NOT NULL, updated BIGINT NOT NULL, hosts TEXT NOT NULL, PRIMARY KEY (scope, name))",
     "CREATE TABLE variables (
         scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, name TEXT NOT NULL, removed BIGINT NOT NULL,
         sensitive BIGINT NOT NULL, version BIGINT NOT NULL, saved BIGINT NOT NULL, value BYTEA NOT NULL,
-        PRIMARY KEY (scope, name))",
+        hosts TEXT NOT NULL, PRIMARY KEY (scope, name))",
     "CREATE TABLE automations (
         scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, name TEXT NOT NULL, record TEXT NOT NULL,
         PRIMARY KEY (scope, name))",

@@ -64,6 +64,8 @@ pub mod inside {
     pub const PROJECT_ENV_SCRIPT: &str = "/run/prestage/project-env.sh";
     /// The bundle of trusted certificates.
     pub const TRUST_STORE: &str = "/etc/ssl/certs/ca-certificates.crt";
+    /// The host's trusted certificates and the broker's, as a Java key store.
+    pub const JAVA_TRUST_STORE: &str = "/.prestage/java-certificates.jks";
     /// The same in every sandbox, because services write it into their files.
     pub const HOSTNAME: &str = "sandbox";
     /// The text of `/etc/hosts`.

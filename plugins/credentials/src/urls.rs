@@ -25,6 +25,7 @@ fn is_placeholder(password: &str) -> bool {
     let is_variable = |name: &str| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
     password.bytes().all(|byte| matches!(byte, b'*' | b'x' | b'X' | b'.'))
         || password.starts_with("${")
+        || password.starts_with("prestage-placeholder-")
         || password.starts_with(['{', '['])
         || password.strip_prefix('$').is_some_and(is_variable)
         || PLACEHOLDERS.iter().any(|word| password.eq_ignore_ascii_case(word))
@@ -55,6 +56,7 @@ mod tests {
             "postgres://app:hunter22@127.0.0.1:5432/app",
             "postgres://app:app@db:5432/app",
             "https://ci:***@git.acme.test and https://ci:${TOKEN}@git.acme.test",
+            "https://ci:prestage-placeholder-secret-TOKEN@git.acme.test",
             "https://registry.acme.test:8443/@scope/pkg",
             "git+ssh://git@git.acme.test:22/a.git",
         ] {

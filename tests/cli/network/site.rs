@@ -42,17 +42,9 @@ impl Site {
     }
 
     fn serving(mut world: World, address: &'static str, zone: &'static [(&str, &str)]) -> Self {
-        let (host, outside) = Namespace::host_and_world();
-        let queries = servers::resolver(outside.bind("192.0.2.2:53"), zone);
+        let (host, outside, queries) = cut_off(&mut world, zone);
         let (authority, tls) = certificates();
         world.set("SSL_CERT_FILE", world.file("authority.pem", authority));
-        for name in ["SSL_CERT_DIR", "http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"] {
-            world.unset(name);
-        }
-        let (network, resolv_conf) =
-            (format!("--net={}", host.path()), world.file("resolv.conf", "nameserver 192.0.2.2\n"));
-        let bind = r#"mount --bind "$0" /etc/resolv.conf && exec "$@""#;
-        world.wrap(&["nsenter", &network, "unshare", "--mount", "sh", "-c", bind, &resolv_conf]);
 
         world.file("www/index.html", "welcome\n");
         let (plain, secure) = (world.dir().join("www"), world.dir().join("www"));
@@ -70,6 +62,20 @@ impl Site {
     pub fn www(&self) -> PathBuf {
         self.world.dir().join("www")
     }
+}
+
+/// Moves a world to a host of its own. Gives that, the namespace beyond it, and what the resolver there is asked.
+pub fn cut_off(world: &mut World, zone: &'static [(&str, &str)]) -> (Namespace, Namespace, Heard) {
+    let (host, outside) = Namespace::host_and_world();
+    let queries = servers::resolver(outside.bind("192.0.2.2:53"), zone);
+    for name in ["SSL_CERT_DIR", "http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"] {
+        world.unset(name);
+    }
+    let (network, resolv_conf) =
+        (format!("--net={}", host.path()), world.file("resolv.conf", "nameserver 192.0.2.2\n"));
+    let bind = r#"mount --bind "$0" /etc/resolv.conf && exec "$@""#;
+    world.wrap(&["nsenter", &network, "unshare", "--mount", "sh", "-c", bind, &resolv_conf]);
+    (host, outside, queries)
 }
 
 /// An authority, and a server that it vouches for as `*.example.com`.

@@ -4,7 +4,7 @@ mod memory;
 
 use crate::support::{IMAGE, Run, World};
 
-fn world() -> World {
+pub fn world() -> World {
     let mut world = World::new();
     let npm = format!("sudo install /dev/stdin /usr/bin/npm <<'NPM'\n{}NPM\n", include_str!("npm.sh"));
     world.run(&["image", "build", "installer", "--base", IMAGE, "--script", &world.script(npm)]).ok();
@@ -77,7 +77,7 @@ fn a_preset_names_its_key_until_it_has_that_or_a_sign_in() {
     world.typed("run --no-repo -- codex").exits(127).says("--agent codex");
 
     world.command(&[]).args(supply.split(' ').skip(1)).finish_with("tangerine-90417x").ok();
-    world.run(&as_agent("[ $ANTHROPIC_API_KEY = tangerine-90417x ]")).ok().never_says("needs a key");
+    world.run(&as_agent("[[ $ANTHROPIC_API_KEY == prestage-placeholder-* ]]")).ok().never_says("needs a key");
     world.typed("env rm ANTHROPIC_API_KEY").ok();
     world.run(&as_agent("echo token >.credentials.json")).ok().says("needs a key");
     world.run(&as_agent("true")).ok().never_says("needs a key");

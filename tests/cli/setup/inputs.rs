@@ -7,14 +7,14 @@ use crate::support::{Repo, Terminal, World, eventually};
 
 const KEY: &str = "sk_test_quince7731fig0042";
 
-/// Its install fails unless it has the token, as one from a private registry would.
+/// Its install fails unless it has the token. The registry has no TLS, so the token is not brokered.
 pub fn with_private_install(repo: &Repo) {
     let check = "node -e \"require('crypto').hash('sha1', process.env.NPM_TOKEN || '') == '$HASH' || \
         (console.log('npm error code E401'), process.exit(1))\"";
     let hash = "16cf5ef46446f44e0ffa891cb6fdfbc0e9810df5";
     let scripts = package(json!({ "start": "node server.js", "postinstall": check.replace("$HASH", hash) }));
     let npmrc =
-        repo.read(".npmrc") + "@acme:registry=https://npm.example.com/\n//npm.example.com/:_authToken=${NPM_TOKEN}\n";
+        repo.read(".npmrc") + "@acme:registry=http://npm.example.com/\n//npm.example.com/:_authToken=${NPM_TOKEN}\n";
     repo.commit("Go private", &[("package.json", &scripts), (".npmrc", &npmrc)]);
 }
 

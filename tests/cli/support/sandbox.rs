@@ -30,6 +30,25 @@ impl<'a> Sandbox<'a> {
         self.run("exec", &["--", "bash", "-c", text])
     }
 
+    /// Each file of /proc in which root finds a match: environments, command lines and memory.
+    #[track_caller]
+    pub fn processes_holding(&self, pattern: &str) -> String {
+        let search = r#"my $pattern = shift;
+            for my $dir (grep { $_ ne "/proc/$$" } glob "/proc/[0-9]*") {
+                for my $name ("environ", "cmdline") {
+                    open my $file, "<", "$dir/$name" or next;
+                    print "$dir/$name\n" if join("", <$file>) =~ $pattern;
+                }
+                open my $maps, "<", "$dir/maps" and open my $memory, "<", "$dir/mem" or next;
+                for (<$maps>) {
+                    my ($from, $to) = map hex, /^(\w+)-(\w+) rw/ or next;
+                    sysseek $memory, $from, 0; sysread $memory, my $bytes, $to - $from;
+                    print "$dir/mem\n" if $bytes =~ $pattern;
+                }
+            }"#;
+        self.run("exec", &["--", "sudo", "perl", "-e", search, pattern]).ok().stdout
+    }
+
     #[track_caller]
     pub fn logs(&self) -> String {
         self.run("logs", &[]).ok().stdout

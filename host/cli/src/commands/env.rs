@@ -1,13 +1,14 @@
 use std::io::Read;
 use std::path::PathBuf;
 
-use prestage::model::{Context, Scope};
+use prestage::model::{BoundHost, Context, Scope};
 use prestage::variables::{
     ChangedVariables, ImportVariables, ListVariables, MAX_DOTENV_BYTES, NewVariable, RemoveVariables, SetVariables,
 };
 use prestage::{Error, Launcher};
 
 use super::secret::read_value;
+use crate::binding::{BindingFlags, only_for};
 use crate::output;
 use crate::scope::{ListFlags, ScopeFlag, note_if_new};
 
@@ -17,7 +18,7 @@ use crate::scope::{ListFlags, ScopeFlag, note_if_new};
 pub enum Env {
     /// Save variables
     #[command(after_help = "Examples:\n  prestage env set LOG_LEVEL=debug PORT=3000 --scope acme/web/shop\n  \
-        prestage env set STRIPE_KEY --sensitive < key.txt")]
+        prestage env set STRIPE_KEY --sensitive < key.txt\n  prestage env set STRIPE_KEY --host api.example.com < key.txt")]
     Set {
         /// NAME=VALUE; or one NAME, whose value comes from stdin or a hidden prompt
         #[arg(required = true, value_name = "NAME[=VALUE]")]
@@ -25,6 +26,8 @@ pub enum Env {
         /// Mask the value in output, and never list it
         #[arg(long)]
         sensitive: bool,
+        #[command(flatten)]
+        binding: BindingFlags,
         #[command(flatten)]
         flags: Flags,
     },
@@ -65,9 +68,12 @@ pub struct Flags {
 impl Env {
     pub async fn run(self, launcher: &Launcher) -> anyhow::Result<()> {
         match self {
-            Self::Set { variables, sensitive, flags } => {
+            Self::Set { variables, sensitive, binding, flags } => {
                 let scope = flags.scope.resolve(launcher).await?;
-                let set = SetVariables { scope: scope.clone(), variables: with_values(&variables, sensitive)? };
+                let set = SetVariables {
+                    scope: scope.clone(),
+                    variables: with_values(&variables, sensitive, binding.hosts()?)?,
+                };
                 saved(launcher, &scope, launcher.run(set).await?, flags.json).await
             }
             Self::Import { file, sensitive, flags } => {
@@ -90,14 +96,19 @@ impl Env {
             Self::List(flags) => {
                 let entries = launcher.run(ListVariables { scope: flags.resolve(launcher).await? }).await?;
                 flags.print("variables", &entries, ["NAME", "SCOPE", "VALUE"], |entry| {
-                    [entry.name.clone(), entry.scope.to_string(), entry.value.clone().unwrap_or("(sensitive)".into())]
+                    [
+                        entry.name.clone(),
+                        entry.scope.to_string(),
+                        entry.value.clone().unwrap_or_else(|| hidden(&entry.hosts)),
+                    ]
                 })
             }
         }
     }
 }
 
-fn with_values(words: &[String], sensitive: bool) -> prestage::Result<Vec<NewVariable>> {
+fn with_values(words: &[String], sensitive: bool, hosts: Option<Vec<BoundHost>>) -> prestage::Result<Vec<NewVariable>> {
+    let sensitive = sensitive || hosts.as_ref().is_some_and(|hosts| !hosts.is_empty());
     let refusal =
         |cause: &str, hint: &str| Error::new("variable.value", format!("{cause}, so nothing was saved")).hint(hint);
     let variable = |word: &String| {
@@ -121,9 +132,13 @@ fn with_values(words: &[String], sensitive: bool) -> prestage::Result<Vec<NewVar
                 }
             }
         };
-        Ok(NewVariable { name: name.into(), value, sensitive })
+        Ok(NewVariable { name: name.into(), value, sensitive, hosts: hosts.clone() })
     };
     words.iter().map(variable).collect()
+}
+
+fn hidden(hosts: &[BoundHost]) -> String {
+    format!("(sensitive{})", only_for(hosts))
 }
 
 async fn saved(launcher: &Launcher, scope: &Scope, changed: ChangedVariables, json: bool) -> anyhow::Result<()> {
@@ -136,7 +151,10 @@ fn report(done: &str, scope: &Scope, changed: &ChangedVariables, json: bool) -> 
         return Ok(output::json(changed)?);
     }
     note_if_new(changed.new_scope, scope);
-    let shown = |name: &String| format!("{name}{}", if changed.sensitive.contains(name) { " (sensitive)" } else { "" });
+    let shown = |name: &String| match changed.sensitive.contains(name) {
+        true => format!("{name} {}", hidden(changed.hosts.get(name).map_or(&[], Vec::as_slice))),
+        false => name.clone(),
+    };
     let reached = match changed.reached.len() {
         0 => String::new(),
         1 => ", and in 1 running sandbox".into(),

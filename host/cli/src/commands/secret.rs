@@ -4,6 +4,7 @@ use prestage::model::{Context, SecretRef};
 use prestage::secrets::{self, CheckSecret, ListSecrets, RemoveSecret, SecretContent, SetSecret};
 use prestage::{Error, Launcher};
 
+use crate::binding::{BindingFlags, only_for};
 use crate::output;
 use crate::scope::{ListFlags, ScopeFlag, note_if_new};
 
@@ -13,6 +14,7 @@ use crate::scope::{ListFlags, ScopeFlag, note_if_new};
 pub enum Secret {
     /// Store a value from stdin or a hidden prompt, or a host command that prints it
     #[command(after_help = "Example:\n  prestage secret set NPM_TOKEN --scope acme/web/shop\n  \
+        prestage secret set NPM_TOKEN --scope acme --host npm.example.com\n  \
         prestage secret set NPM_TOKEN --scope acme --command 'op read op://ci/npm/token'")]
     Set {
         #[command(flatten)]
@@ -20,6 +22,8 @@ pub enum Secret {
         /// Run this shell command on the host at each launch, in place of storing a value
         #[arg(long)]
         command: Option<String>,
+        #[command(flatten)]
+        binding: BindingFlags,
         /// Caught so that a usage error does not repeat it
         #[arg(hide = true)]
         misplaced_value: Vec<String>,
@@ -52,20 +56,21 @@ pub struct Target {
 impl Secret {
     pub async fn run(self, launcher: &Launcher) -> anyhow::Result<()> {
         match self {
-            Self::Set { target: Target { name, scope }, command, misplaced_value } => {
+            Self::Set { target: Target { name, scope }, command, binding, misplaced_value } => {
                 SecretRef::check_name(&name)?;
                 if !misplaced_value.is_empty() {
                     let hint = format!("`prestage secret set {name}` asks for it, or reads stdin");
                     Err(Error::new("secret.value", "a value never goes on the command line").hint(hint))?;
                 }
-                let scope = scope.resolve(launcher).await?;
+                let (hosts, scope) = (binding.hosts()?, scope.resolve(launcher).await?);
                 let content = command.map_or_else(
                     || read_value(&name, &format!("secret set {name}")).map(SecretContent::Value),
                     |text| Ok(SecretContent::Command(text)),
                 )?;
-                let saved = launcher.run(SetSecret { scope: scope.clone(), name: name.clone(), content }).await?;
+                let saved =
+                    launcher.run(SetSecret { scope: scope.clone(), name: name.clone(), content, hosts }).await?;
                 note_if_new(saved.new_scope, &scope);
-                output::note(format!("Stored {name} at {scope}."));
+                output::note(format!("Stored {name} at {scope}{}.", only_for(&saved.hosts)));
                 saved.warnings.iter().for_each(output::warn);
                 super::setup::resume_waiting(launcher, &scope, &[name]).await?;
             }
@@ -73,7 +78,12 @@ impl Secret {
                 let entries = launcher.run(ListSecrets { scope: flags.resolve(launcher).await? }).await?;
                 flags.print("secrets", &entries, ["NAME", "SCOPE", "FROM", "SET"], |entry| {
                     let from = if entry.from_command { "command" } else { "value" };
-                    [entry.name.clone(), entry.scope.to_string(), from.into(), format!("{:.0}", entry.updated)]
+                    [
+                        entry.name.clone(),
+                        entry.scope.to_string(),
+                        format!("{from}{}", only_for(&entry.hosts)),
+                        format!("{:.0}", entry.updated),
+                    ]
                 })?;
             }
             Self::Check { target: Target { name, scope }, json } => {

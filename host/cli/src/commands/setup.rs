@@ -165,7 +165,7 @@ async fn work(launcher: &Launcher, id: String) -> anyhow::Result<SetupRun> {
 fn variable(name: &str, value: Vec<u8>) -> anyhow::Result<NewVariable> {
     let value =
         String::from_utf8(value).map_err(|_| Error::new("variable.value", format!("{name} is not UTF-8 text")))?;
-    Ok(NewVariable { name: name.into(), value, sensitive: true })
+    Ok(NewVariable { name: name.into(), value, sensitive: true, hosts: None })
 }
 
 async fn store_login(launcher: &Launcher, scope: &Scope, user: String) -> anyhow::Result<()> {
@@ -173,7 +173,7 @@ async fn store_login(launcher: &Launcher, scope: &Scope, user: String) -> anyhow
     if password.value.is_empty() {
         Err(Error::new("variable.value", "the password is empty").hint("type it at the prompt, or give it on stdin"))?;
     }
-    let variables = vec![NewVariable { name: LOGIN_USER.into(), value: user, sensitive: false }, password];
+    let variables = vec![NewVariable { name: LOGIN_USER.into(), value: user, sensitive: false, hosts: None }, password];
     launcher.run(SetVariables { scope: scope.clone(), variables }).await?.warnings.iter().for_each(output::warn);
     Ok(())
 }
@@ -189,8 +189,11 @@ async fn ask(launcher: &Launcher, run: &SetupRun, request: &mut NewSetup) -> any
         };
     }
     let mut was_given = false;
-    for Need { name, store_as, found, command, .. } in &run.needs {
-        output::note(format!("{name} is needed ({found}). Press Enter to go without."));
+    for Need { name, store_as, found, command, hosts, .. } in &run.needs {
+        output::note(format!(
+            "{name} is needed ({found}){}. Press Enter to go without.",
+            crate::binding::only_for(hosts)
+        ));
         let (value, scope) = (read_value(name, command.trim_start_matches("prestage "))?, run.scope.clone());
         was_given |= !value.is_empty();
         let warnings = match store_as {
@@ -199,8 +202,9 @@ async fn ask(launcher: &Launcher, run: &SetupRun, request: &mut NewSetup) -> any
                 continue;
             }
             Storage::Secret => {
+                let hosts = Some(hosts.clone()).filter(|hosts| !hosts.is_empty());
                 launcher
-                    .run(SetSecret { scope, name: name.clone(), content: SecretContent::Value(value) })
+                    .run(SetSecret { scope, name: name.clone(), content: SecretContent::Value(value), hosts })
                     .await?
                     .warnings
             }

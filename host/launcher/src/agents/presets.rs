@@ -21,12 +21,30 @@ pub enum Preset {
     Gemini,
 }
 
+/// A key that the program sends in a header, and so can be brokered.
+pub(crate) struct BoundKey {
+    pub name: &'static str,
+    pub host: &'static str,
+    /// The variable that sends it elsewhere.
+    pub base_url: &'static str,
+}
+
+const fn key(name: &'static str, (host, base_url): (&'static str, &'static str)) -> BoundKey {
+    BoundKey { name, host, base_url }
+}
+
+const ANTHROPIC: (&str, &str) = ("api.anthropic.com", "ANTHROPIC_BASE_URL");
+const OPENAI: (&str, &str) = ("api.openai.com", "OPENAI_BASE_URL");
+const GOOGLE: (&str, &str) = ("generativelanguage.googleapis.com", "GOOGLE_GEMINI_BASE_URL");
+const VERTEX: (&str, &str) = ("aiplatform.googleapis.com", "GOOGLE_VERTEX_BASE_URL");
+
 pub(super) struct Facts {
     name: &'static str,
     title: &'static str,
     pub package: &'static str,
     /// Variables that each make a sign-in needless, the usual one first.
     pub keys: &'static [&'static str],
+    bound_keys: &'static [BoundKey],
     /// Files in the state folder of which any one shows a sign-in.
     pub sign_in_files: &'static [&'static str],
     sign_in: &'static str,
@@ -47,6 +65,11 @@ const CLAUDE: Facts = Facts {
         "CLAUDE_CODE_USE_BEDROCK",
         "CLAUDE_CODE_USE_VERTEX",
     ],
+    bound_keys: &[
+        key("ANTHROPIC_API_KEY", ANTHROPIC),
+        key("ANTHROPIC_AUTH_TOKEN", ANTHROPIC),
+        key("CLAUDE_CODE_OAUTH_TOKEN", ANTHROPIC),
+    ],
     sign_in_files: &[".credentials.json"],
     sign_in: "open the link that it shows, and paste the code back",
     not_kept: &["backups", "cache", "debug", "session-env", "sessions", "shell-snapshots", "telemetry", "*.lock"],
@@ -59,6 +82,7 @@ const CODEX: Facts = Facts {
     title: "Codex",
     package: "@openai/codex",
     keys: &["OPENAI_API_KEY", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN"],
+    bound_keys: &[key("OPENAI_API_KEY", OPENAI), key("CODEX_API_KEY", OPENAI)],
     sign_in_files: &["auth.json"],
     sign_in: "choose the device code, since no browser can reach the sandbox",
     not_kept: &[".tmp", "cache", "log", "shell_snapshots", "skills/.system", "tmp", "*.lock"],
@@ -81,6 +105,7 @@ const GEMINI: Facts = Facts {
     title: "Gemini CLI",
     package: "@google/gemini-cli",
     keys: &["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS"],
+    bound_keys: &[key("GEMINI_API_KEY", GOOGLE), key("GOOGLE_API_KEY", GOOGLE), key("GOOGLE_API_KEY", VERTEX)],
     sign_in_files: &[".gemini/oauth_creds.json", ".gemini/gemini-credentials.json"],
     sign_in: "open the link that it shows, and paste the code back",
     not_kept: &[".gemini/tmp/bin", "*.lock"],
@@ -99,6 +124,10 @@ impl Preset {
             Self::Codex => &CODEX,
             Self::Gemini => &GEMINI,
         }
+    }
+
+    pub(crate) fn bound_keys(self) -> &'static [BoundKey] {
+        self.facts().bound_keys
     }
 
     /// Its name, which is also its program's.

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use prestage_model::FailurePolicy;
 use prestage_model::network::NetworkChanges;
+use prestage_model::{BoundHost, FailurePolicy};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;
@@ -78,7 +78,8 @@ pub struct ProfileEntry {
     /// Whether it is marked as its level's default.
     #[serde(default)]
     pub default: bool,
-    /// Secrets that the script gets, each as `NAME` or `NAME:VARIABLE`.
+    /// Secrets that the script gets, each as `NAME` or `NAME:VARIABLE`. With `@HOST,HOST` after that, it gets a
+    /// placeholder, and only HTTPS requests to those hosts get the value.
     #[serde(default)]
     pub secrets: Vec<String>,
     /// How long the script may run, such as `90s` or `10m`: 5 minutes unless given, and 60 at most.
@@ -116,6 +117,9 @@ pub struct ProfileEntry {
 pub struct SecretEntry {
     /// A shell command that prints the value. It runs on the host at each launch that needs it.
     pub command: String,
+    /// The only hosts that the value may go to, in HTTPS requests. With any, no sandbox holds it.
+    #[serde(default)]
+    pub hosts: Vec<BoundHost>,
 }
 
 /// A stored launch.

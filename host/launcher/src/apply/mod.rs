@@ -13,7 +13,8 @@ use std::collections::{BTreeMap, HashMap};
 pub use file::schema;
 pub use load::read;
 use prestage_model::network::{Network, NetworkChanges};
-use prestage_model::{Automation, Error, Name, Result, Scope};
+use prestage_model::{Automation, BoundHost, Error, Name, Result, Scope};
+use prestage_store::StoredSecret;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -46,6 +47,8 @@ pub struct Wanted {
     pub default: Option<Name>,
     /// The host command behind each secret that has one.
     pub secret_commands: BTreeMap<String, String>,
+    /// The hosts that those secrets are bound to, by name.
+    pub secret_hosts: BTreeMap<String, Vec<BoundHost>>,
     /// Its automations.
     pub automations: Vec<Automation>,
     /// Its plugins.
@@ -110,7 +113,16 @@ impl Operation for Apply {
 }
 
 async fn check(launcher: &Launcher, scope: Scope, wanted: Wanted) -> Result<Checked> {
-    let Wanted { repositories, profiles, default, secret_commands, automations, plugins, network_ceiling } = wanted;
+    let Wanted {
+        repositories,
+        profiles,
+        default,
+        secret_commands,
+        mut secret_hosts,
+        automations,
+        plugins,
+        network_ceiling,
+    } = wanted;
     let mut checked = Checked {
         bindings: Vec::new(),
         profiles: BTreeMap::new(),
@@ -133,7 +145,9 @@ async fn check(launcher: &Launcher, scope: Scope, wanted: Wanted) -> Result<Chec
     }
     for (name, command) in secret_commands {
         let source = SecretContent::Command(command).into_source(launcher, &name);
-        checked.secrets.insert(name, source.map_err(about("a", "secret", &scope))?);
+        let source = source.map_err(about("a", "secret", &scope))?;
+        let hosts = BoundHost::checked(secret_hosts.remove(&name).unwrap_or_default())?;
+        checked.secrets.insert(name, StoredSecret { source, hosts });
     }
     for plugin in plugins {
         let prepared = AddPlugin { scope: scope.clone(), ..plugin }.prepare(launcher).await;

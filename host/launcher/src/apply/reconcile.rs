@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use prestage_model::network::Network;
 use prestage_model::{Automation, Error, Name, ProfileSettings, Result, Scope};
-use prestage_store::{Binding, Edit, SecretSource};
+use prestage_store::{Binding, Edit, SecretSource, StoredSecret};
 use serde::Serialize;
 
 use super::{Change, about};
@@ -20,7 +20,7 @@ pub struct Checked {
     pub bindings: Vec<Binding>,
     pub profiles: BTreeMap<Name, ProfileSettings>,
     pub default: Option<Name>,
-    pub secrets: BTreeMap<String, SecretSource>,
+    pub secrets: BTreeMap<String, StoredSecret>,
     pub automations: Vec<Automation>,
     pub plugins: BTreeMap<String, Prepared>,
     pub ceiling: Network,
@@ -109,27 +109,29 @@ impl<'a> Reconciler<'a> {
         Ok(())
     }
 
-    async fn secrets(&mut self, scope: &Scope, wanted: &BTreeMap<String, SecretSource>) -> Result<()> {
+    async fn secrets(&mut self, scope: &Scope, wanted: &BTreeMap<String, StoredSecret>) -> Result<()> {
         for stored in self.edit.secrets_at(scope).await? {
             if stored.from_command && !wanted.contains_key(&stored.name) {
                 self.edit.remove_secret(scope, &stored.name).await?;
                 self.note("remove", "secret", scope, &stored.name);
             }
         }
-        for (name, source) in wanted {
+        for (name, secret) in wanted {
             match self.edit.secret(scope, name).await? {
-                Some(same) if same == *source => continue,
-                Some(SecretSource::Command(_)) => {
-                    self.note("change", "secret", scope, name).fields.push("command".into())
+                Some(same) if same == *secret => continue,
+                Some(StoredSecret { source: source @ SecretSource::Command(_), hosts }) => {
+                    let fields = [("command", source != secret.source), ("hosts", hosts != secret.hosts)];
+                    let changed = fields.into_iter().filter(|(_, differs)| *differs).map(|(field, _)| field.into());
+                    self.note("change", "secret", scope, name).fields.extend(changed)
                 }
-                Some(SecretSource::Value(_)) => {
+                Some(_) => {
                     let message = format!("secret {name} of {scope} has a stored value, which a command would destroy");
                     return Err(Error::new("apply.conflict", message)
                         .hint(format!("if that is meant, run `prestage secret rm {name} --scope {scope}` first")));
                 }
                 None => _ = self.note("add", "secret", scope, name),
             }
-            self.edit.set_secret(scope, name, source).await?;
+            self.edit.set_secret(scope, name, secret).await?;
         }
         Ok(())
     }

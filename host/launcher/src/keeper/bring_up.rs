@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use prestage_model::{Context, Error, EventKind, Result, Script, Status};
+use prestage_network::broker::Authority;
 use prestage_sandbox::{Hold, LayerId, SandboxId, Spec};
 use prestage_wire::Task;
 use prestage_wire::inside::HOME;
@@ -90,7 +91,11 @@ impl Keeper {
         recipe.pinned.warnings.iter().for_each(|warning| self.warn(warning.clone()));
 
         let layers = self.launcher.layers()?;
-        let (hold, tools) = blocking(move || Ok((layers.hold()?, layers.tools()?))).await?;
+        let (hold, tools) = blocking(move || {
+            Authority::keep(&layers.authority()).or_fail("home", "make the broker's certificate authority")?;
+            Ok((layers.hold()?, layers.tools()?))
+        })
+        .await?;
         let checkout = self.prepare_source(&tools, cancel).await?;
         let program = self.state(|state| state.record.resident.as_ref()?.layer.clone());
         let (id, base) = (
@@ -160,8 +165,10 @@ impl Keeper {
         let (live, saved) = tokio::join!(self.boot(&site.id, &spec), self.save());
         let live = saved.and(live)?;
         drop(hold);
+        self.check_brokering(&live, site.secrets)?;
         let backend = self.placement().kind().as_str().into();
         self.journal.record(EventKind::SandboxStarted { image: site.recipe.image.name.clone(), backend });
+        self.note_bindings(&live, 0);
         Ok((live, Sandbox { id: site.id.clone(), spec, hand_over: HandOver::default(), baseline: Baseline::default() }))
     }
 
@@ -183,6 +190,8 @@ impl Keeper {
                     hand_over,
                 )
                 .await?;
+                live.brokering.end_secrets();
+                self.note_ignored_base_urls(hand_over);
                 may_have_changed |= setup.start.is_some();
                 let variables = hand_over.variables.iter().map(|(name, _)| name.clone()).collect();
                 self.journal.record(EventKind::HandedOver { variables, path_entries: hand_over.path.len() });
@@ -214,16 +223,20 @@ impl Keeper {
 
     /// `takes_over` says that another keeper had the sandbox before.
     pub(super) async fn attach(&self, id: &SandboxId, takes_over: bool) -> Result<Option<Arc<Live>>> {
+        let secrets = self.values_to_mask().await?;
+        let brokering = self.brokering(&secrets)?;
         let console = Console::new(console::Settings {
             journal: self.journal.clone(),
             dir: self.dir.clone(),
             host: self.launcher.plugin_host().clone(),
             plugins: self.state(|state| state.record.recipe.plugins.clone()),
-            secrets: self.values_to_mask().await?,
+            secrets,
         });
         let console = Arc::new(console);
         let warden = self.warden(id, console.clone(), takes_over).await?;
-        Ok(Live::attach(self.supervisor(id)?, console, warden, takes_over, self.changed.clone()).await?.map(Arc::new))
+        Ok(Live::attach(self.supervisor(id)?, console, warden, brokering, takes_over, self.changed.clone())
+            .await?
+            .map(Arc::new))
     }
 
     /// The last step of a launch, a restart and a resumption.

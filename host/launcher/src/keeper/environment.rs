@@ -1,9 +1,10 @@
 //! The environment of a script, and of the agent.
 
 use prestage_image::Stack;
+use prestage_network::intercept::Interceptor;
 use prestage_sandbox::TRUST_VARIABLES;
 use prestage_wire::NamedValue;
-use prestage_wire::inside::{HOME, PROJECT_ENV_SCRIPT, TOOLS, TRUST_STORE, USER};
+use prestage_wire::inside::{HOME, JAVA_TRUST_STORE, PROJECT_ENV_SCRIPT, TOOLS, TRUST_STORE, USER};
 
 use super::live::Live;
 use super::record::HandOver;
@@ -12,6 +13,9 @@ use super::{Keeper, State};
 
 /// Where the agent can read how setup went.
 pub const STATUS_FILE: &str = "/run/prestage/status.json";
+
+/// Every Java reads this, and says on stderr that it did.
+pub const JAVA_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
 
 const DEFAULTS: [(&str, &str); 4] = [
     ("LANG", "C.UTF-8"),
@@ -59,6 +63,11 @@ impl Keeper {
             .chain(hand_over.variables.iter().cloned())
             .chain(saved_later)
             .collect();
+        if live.brokering.broker.wants_any() {
+            let own = env.iter().rfind(|(name, _)| name == JAVA_OPTIONS).map_or("", |(_, options)| options);
+            let options = format!("-Djavax.net.ssl.trustStore={JAVA_TRUST_STORE} {own}");
+            env.push(owned((JAVA_OPTIONS, options.trim_end())));
+        }
         let base = env.iter().rfind(|(name, _)| name == "PATH").map_or(Stack::DEFAULT_PATH, |(_, path)| path);
         let path = path(&hand_over.path, base);
         env.extend([("PATH", path.as_str()), ("PRESTAGE_PATH", &path)].map(owned));

@@ -10,6 +10,7 @@ use prestage_wire::{Answer, CONSOLE, Greeting, Presence, Replaced, SILENCE, Task
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
+use super::brokering::Brokering;
 use super::console::Console;
 use super::journal::Journal;
 use super::warden::Warden;
@@ -31,6 +32,7 @@ pub struct Live {
     pub console: Arc<Console>,
     pub network: prestage_network::Config,
     pub warden: Warden,
+    pub brokering: Brokering,
     /// Whether the sandbox's traffic passes this keeper.
     pub has_link: bool,
     /// The stamp of the project's variables that the sandbox has been given.
@@ -175,6 +177,7 @@ impl Live {
         supervisor: Supervisor,
         console: Arc<Console>,
         warden: Warden,
+        brokering: Brokering,
         takes_over: bool,
         on_end: Arc<Notify>,
     ) -> Result<Option<Self>> {
@@ -190,7 +193,7 @@ impl Live {
         let (set_forwarded, forwarded) = watch::channel(0);
         let mut tasks = JoinSet::new();
         if let Some(link) = link {
-            let network = network.clone().resetting(&orphans);
+            let network = network.clone().resetting(&orphans).brokered_by(brokering.broker.clone());
             tasks.spawn(async move {
                 if let Err(error) = prestage_network::serve(link, network).await {
                     tracing::debug!(%error, "the sandbox's link has ended");
@@ -210,6 +213,7 @@ impl Live {
             console,
             network,
             warden,
+            brokering,
             has_link,
             variables_given: Default::default(),
             reach,

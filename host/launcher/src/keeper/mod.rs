@@ -5,6 +5,7 @@
 
 mod add_mask;
 mod bring_up;
+mod brokering;
 mod calls;
 mod checkouts;
 mod console;

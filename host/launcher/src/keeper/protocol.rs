@@ -104,6 +104,15 @@ pub struct Supplied {
     pub unresolved: Vec<String>,
     /// For a snapshot's key: something for each that changes when it is stored anew.
     pub versions: std::collections::BTreeMap<String, String>,
+    /// Those of them that stay on the host, by variable.
+    pub bound: std::collections::BTreeMap<String, BoundSecret>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct BoundSecret {
+    pub hosts: Vec<prestage_model::BoundHost>,
+    /// Its name in the store, unless it came from the caller's environment.
+    pub stored_as: Option<String>,
 }
 
 /// What a client sends after [`Request::Exec`].

@@ -54,7 +54,10 @@ impl Keeper {
             return self.apply_policy(setup, failure).map(|()| None);
         }
         let is_given = |secret: &&NamedValue| script == Script::Setup || !setup.setup_only.contains(&secret.name);
-        let secrets = &Vec::from_iter(secrets.values.iter().filter(is_given).cloned());
+        let given = Vec::from_iter(secrets.values.iter().filter(is_given).cloned());
+        let placeholders = self.bind_secrets(live, secrets, &given).await?;
+        // Not even the runner is told a bound value, so the sweep and the seal are for the others.
+        let secrets = &Vec::from_iter(given.iter().filter(|it| !secrets.bound.contains_key(&it.name)).cloned());
         let weak = secrets
             .iter()
             .filter(|_| script == Script::Setup)
@@ -66,12 +69,13 @@ impl Keeper {
         let began = Instant::now();
         self.journal.record(EventKind::SetupStarted {
             script,
-            secrets: secrets.iter().map(|secret| secret.name.clone()).collect(),
+            secrets: given.iter().map(|secret| secret.name.clone()).collect(),
         });
         if script == Script::Start {
             live.console.with(Reader::begin).await?;
         }
-        let outcome = self.execute(live, text, setup.timeout, secrets, hand_over).await?;
+        let outcome =
+            self.execute(live, text, setup.timeout, &[secrets, &placeholders[..]].concat(), hand_over).await?;
         let duration_ms = millis_since(began);
         let runner = live.runner().await?;
         let mut survivors = runner.processes().await?;

@@ -38,7 +38,10 @@ impl Keeper {
         let mut secrets = secrets.to_vec();
         if for_snapshot {
             let values = self.values_to_mask().await?;
-            let sensitive = values.iter().filter(|(name, _)| name.starts_with(SENSITIVE));
+            let variables = self.variables.current();
+            let is_bound =
+                |value: &prestage_model::Secret| variables.bound().any(|(variable, _)| variable.value == *value);
+            let sensitive = values.iter().filter(|(name, value)| name.starts_with(SENSITIVE) && !is_bound(value));
             secrets.extend(sensitive.map(|(name, value)| NamedValue::new(name, value.expose())));
         }
         let searches = !secrets.is_empty() || !needles.is_empty();

@@ -11,8 +11,9 @@ use prestage_wire::NamedValue;
 use prestage_wire::inside::{PROJECT_ENV, PROJECT_ENV_SCRIPT};
 use tokio::sync::watch;
 
+use super::environment::JAVA_OPTIONS;
 use super::live::Live;
-use super::{Keeper, console};
+use super::{Keeper, brokering, console};
 use crate::util::lock;
 use crate::variables::Resolved;
 
@@ -31,7 +32,7 @@ pub struct Variables {
 }
 
 impl Variables {
-    fn current(&self) -> Arc<Resolved> {
+    pub fn current(&self) -> Arc<Resolved> {
         lock(&self.current).clone()
     }
 
@@ -56,15 +57,21 @@ impl Variables {
 }
 
 impl Keeper {
+    /// The project's variables as they are now, and as this launch gets them.
+    pub(super) async fn read_variables(&self) -> Result<Resolved> {
+        let scope = self.state(|state| state.launch.scope.clone());
+        Ok(Resolved::new(self.journal.store.catalog().await.variables_for(&scope).await?).for_agent(self.preset()))
+    }
+
     /// Reads the project's variables, and returns all that the console must mask: their sensitive values, those that
     /// they had before, and the launch's secrets.
     pub(super) async fn values_to_mask(&self) -> Result<Vec<(String, Secret)>> {
         let (store, id) = (&self.journal.store, &self.journal.id);
-        let scope = self.state(|state| state.launch.scope.clone());
-        let resolved = Resolved::new(store.catalog().await.variables_for(&scope).await?);
+        let resolved = self.read_variables().await?;
         let mut values = store.launch_secrets(id).await?;
-        for variable in resolved.variables.iter().filter(|variable| variable.sensitive) {
-            let value = (format!("{KEPT_AS}{}", variable.name), variable.value.clone());
+        for variable in resolved.variables.iter().filter(|it| it.sensitive || it.bound_to().is_some()) {
+            let kept_as = if variable.bound_to().is_some() { brokering::KEPT_AS } else { KEPT_AS };
+            let value = (format!("{kept_as}{}", variable.name), variable.value.clone());
             if !values.contains(&value) {
                 store.add_launch_secret(id, &value.0, &value.1).await?;
                 values.push(value);
@@ -97,6 +104,8 @@ impl Keeper {
         if *given == Some(current.stamp) {
             return Ok(());
         }
+        live.brokering.bind_variables(&current);
+        self.note_bindings(live, given.unwrap_or(before));
         let env = self.environment(live, &self.handed_over());
         // A script that is not there is no error to bash.
         if current.stamp != 0 || given.is_some() || value_of(&env, "BASH_ENV").is_some() {
@@ -124,7 +133,12 @@ fn value_of(env: &[NamedValue], name: &str) -> Option<String> {
 fn script(current: &Resolved, launched: i64, env: &[NamedValue]) -> String {
     let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
     let mut script = String::from("{\n");
-    for (name, changed) in current.changed_since(launched).filter(|(name, _)| *name != "BASH_ENV") {
+    let changes = current.changed_since(launched).map(|(name, changed)| (name.as_str(), changed));
+    // Java is told to trust the broker only once there is a binding.
+    let is_bound = |name: &str| current.bound().any(|(variable, _)| variable.name == name);
+    let for_java =
+        |(name, changed)| [(name, changed)].into_iter().chain(is_bound(name).then_some((JAVA_OPTIONS, changed)));
+    for (name, changed) in changes.flat_map(for_java).filter(|(name, _)| *name != "BASH_ENV") {
         let change = match value_of(env, name) {
             Some(value) if name == "PATH" => format!("export PATH={0} PRESTAGE_PATH={0}", quoted(&value)),
             Some(value) => format!("export {name}={}", quoted(&value)),

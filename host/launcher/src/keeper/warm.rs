@@ -20,6 +20,7 @@ use crate::runner::Runner;
 use crate::snapshots::{Key, Snapshot, Stored, quota};
 use crate::tree::Tree;
 use crate::util::{blocking, millis_since};
+use crate::variables::Variable;
 
 const WAIT_PAUSE: Duration = Duration::from_millis(20);
 const USE_RESOLUTION: Duration = Duration::from_secs(60);
@@ -119,8 +120,8 @@ impl Keeper {
             LayerId::of(String::from_iter(limits.iter().filter_map(|it| it.describe(Phase::Setup)))),
         );
         key.parts.extend(supplied.versions.clone());
-        for variable in self.launcher.variables(&self.launch().scope).await? {
-            key.set(format!("variable {}", variable.name), format!("{} {}", variable.version, variable.sensitive));
+        for Variable { name, version, sensitive, hosts, .. } in self.read_variables().await?.variables {
+            key.set(format!("variable {name}"), format!("{version} {sensitive} {hosts:?}"));
         }
         let layout: Vec<_> = parts
             .iter()

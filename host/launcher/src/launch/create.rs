@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 use jiff::Timestamp;
 use prestage_model::network::{Network, NetworkChanges};
 use prestage_model::{
-    BackendKind, Choice, Context, Error, Launch, LaunchId, Limits, Result, Scope, StartedBy, Status, Work,
+    BackendKind, BoundHost, Choice, Context, Error, Launch, LaunchId, Limits, Result, Scope, StartedBy, Status, Work,
 };
 use prestage_sandbox::LayerId;
 use prestage_store::SecretSource;
@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::{Repository, unknown_launch};
 use crate::access::Needs;
 use crate::images::{Image, Pinned};
-use crate::keeper::protocol::{Request, Supplied};
+use crate::keeper::protocol::{BoundSecret, Request, Supplied};
 use crate::keeper::record::{Recipe, Record};
 use crate::profiles::Plan;
 use crate::{Launcher, Operation};
@@ -214,6 +214,11 @@ impl Launcher {
             _ => Vec::new(),
         };
         for (wanted, found) in self.look_up_secrets(scope, &setup.secrets).await? {
+            if !wanted.hosts.is_empty() {
+                let (hosts, stored_as) = (wanted.hosts.clone(), found.is_ok().then(|| wanted.name.clone()));
+                supplied.versions.insert(format!("the hosts of secret {}", wanted.variable), BoundHost::list(&hosts));
+                supplied.bound.insert(wanted.variable.clone(), BoundSecret { hosts, stored_as });
+            }
             let value = found.map(|secret| secret.expose().to_vec()).or_else(|unresolved| {
                 if !is_own_script || unresolved.stored {
                     return Err(unresolved.reason);
@@ -237,8 +242,8 @@ impl Launcher {
         }
         for wanted in setup.secrets.iter().filter(|_| setup.snapshot) {
             // A command may print a new short-lived token every time, and is the same secret all the same.
-            if let Some((_, SecretSource::Value(stored) | SecretSource::Command(stored))) =
-                self.narrowest_secret(scope, &wanted.name).await?
+            if let Some(SecretSource::Value(stored) | SecretSource::Command(stored)) =
+                self.narrowest_secret(scope, &wanted.name).await?.map(|(_, secret)| secret.source)
             {
                 supplied.versions.insert(format!("secret {}", wanted.name), LayerId::of(stored.expose()).to_string());
             }

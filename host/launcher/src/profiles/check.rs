@@ -62,7 +62,7 @@ pub fn check_setup(mut setup: Setup) -> Result<Setup> {
         return Err(Error::new("secret.reference", format!("a script may have at most {MAX_SECRETS} secrets")));
     }
     let mut seen = HashSet::new();
-    setup.secrets.retain(|reference| seen.insert((reference.name.clone(), reference.variable.clone())));
+    setup.secrets.retain(|reference| seen.insert(reference.to_string()));
     let mut variables = HashSet::new();
     for reference in &setup.secrets {
         reference.check()?;

@@ -1,8 +1,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::join_all;
-use prestage_model::{Result, Scope, Secret, SecretRef};
-use prestage_store::SecretSource;
+use prestage_model::{BoundHost, Result, Scope, Secret, SecretRef};
+use prestage_store::{SecretSource, StoredSecret};
 
 use super::command;
 use crate::Launcher;
@@ -23,7 +23,8 @@ impl std::fmt::Display for Unresolved {
 }
 
 impl Launcher {
-    /// The value of each reference for a launch of `project`, from the narrowest level that has its name.
+    /// The value of each reference for a launch of `project`, from the narrowest level that has its name. A
+    /// reference comes back with the hosts that it is bound to, by its own word or by the stored secret's.
     pub(crate) async fn look_up_secrets(
         &self,
         project: &Scope,
@@ -32,13 +33,28 @@ impl Launcher {
         let names: BTreeSet<&str> = references.iter().map(|reference| reference.name.as_str()).collect();
         let values = join_all(names.iter().map(|name| self.value_of(project, name))).await;
         let values: BTreeMap<_, _> = names.into_iter().zip(values).collect();
-        references.iter().map(|it| Ok((it.clone(), values[it.name.as_str()].clone()?))).collect()
+        let resolve = |reference: &SecretRef| {
+            let (value, allowed) = values[reference.name.as_str()].clone()?;
+            let is_allowed = |host: &&BoundHost| allowed.is_empty() || allowed.iter().any(|it| it.covers(host));
+            if let Some(other) = reference.hosts.iter().find(|host| !is_allowed(host)) {
+                let (name, allowed) = (&reference.name, BoundHost::list(&allowed));
+                let reason = format!(
+                    "it is stored for {allowed} alone; to send it to {other}, store it again with \
+                     `prestage secret set {name} --scope {project} --host {other}`"
+                );
+                return Ok((reference.clone(), Err(Unresolved { stored: true, reason })));
+            }
+            let hosts = if reference.hosts.is_empty() { allowed } else { reference.hosts.clone() };
+            Ok((SecretRef { hosts, ..reference.clone() }, value))
+        };
+        references.iter().map(resolve).collect()
     }
 
-    async fn value_of(&self, project: &Scope, name: &str) -> Result<Result<Secret, Unresolved>> {
-        Ok(match self.narrowest_secret(project, name).await? {
-            Some((_, SecretSource::Value(value))) => Ok(value),
-            Some((_, SecretSource::Command(text))) => command::run(&text, project, name).await.map_err(|failure| {
+    async fn value_of(&self, project: &Scope, name: &str) -> Result<(Result<Secret, Unresolved>, Vec<BoundHost>)> {
+        let (source, hosts) = self.narrowest_secret(project, name).await?.map(|(_, it)| (it.source, it.hosts)).unzip();
+        let value = match source {
+            Some(SecretSource::Value(value)) => Ok(value),
+            Some(SecretSource::Command(text)) => command::run(&text, project, name).await.map_err(|failure| {
                 let reason = format!("{}; see `prestage secret check {name} --scope {project}`", failure.reason);
                 Unresolved { stored: true, reason }
             }),
@@ -46,14 +62,15 @@ impl Launcher {
                 let reason = format!("it is not stored; run `prestage secret set {name} --scope {project}`");
                 Err(Unresolved { stored: false, reason })
             }
-        })
+        };
+        Ok((value, hosts.unwrap_or_default()))
     }
 
-    pub(crate) async fn narrowest_secret(&self, project: &Scope, name: &str) -> Result<Option<(Scope, SecretSource)>> {
+    pub(crate) async fn narrowest_secret(&self, project: &Scope, name: &str) -> Result<Option<(Scope, StoredSecret)>> {
         let catalog = self.store().await?.catalog().await;
         for level in project.chain() {
-            if let Some(source) = catalog.secret(&level, name).await? {
-                return Ok(Some((level, source)));
+            if let Some(secret) = catalog.secret(&level, name).await? {
+                return Ok(Some((level, secret)));
             }
         }
         Ok(None)

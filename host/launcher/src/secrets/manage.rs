@@ -1,8 +1,8 @@
 //! The operations on secrets. None of them returns a value.
 
 use prestage_mask::Secrets;
-use prestage_model::{Error, Result, Scope, Secret, SecretRef};
-use prestage_store::{SecretEntry, SecretSource};
+use prestage_model::{BoundHost, Error, Result, Scope, Secret, SecretRef};
+use prestage_store::{SecretEntry, SecretSource, StoredSecret};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,9 @@ pub struct SetSecret {
     pub name: String,
     /// Its value, or how to get one.
     pub content: SecretContent,
+    /// The only hosts that it may go to, or an empty list for no binding. Unless given, they stay as they were.
+    #[serde(default)]
+    pub hosts: Option<Vec<BoundHost>>,
 }
 
 /// What a secret is set to.
@@ -40,6 +43,8 @@ pub enum SecretContent {
 pub struct SavedSecret {
     /// Whether this brought its scope into being.
     pub new_scope: bool,
+    /// The hosts that it is bound to.
+    pub hosts: Vec<BoundHost>,
     /// What its owner should know.
     pub warnings: Vec<String>,
 }
@@ -52,14 +57,16 @@ impl Operation for SetSecret {
     }
 
     async fn run(self, launcher: &Launcher) -> Result<SavedSecret> {
-        let Self { scope, name, content } = self;
+        let Self { scope, name, content, hosts } = self;
         let source = content.into_source(launcher, &name)?;
         let edit = launcher.store().await?.edit().await?;
         let new_scope = edit.keep_scope(&scope).await?;
-        edit.set_secret(&scope, &name, &source).await?;
+        let before = edit.secrets_at(&scope).await?.into_iter().find(|it| it.name == name).map(|it| it.hosts);
+        let secret = StoredSecret { source, hosts: BoundHost::checked(hosts.or(before).unwrap_or_default())? };
+        edit.set_secret(&scope, &name, &secret).await?;
         edit.commit().await?;
-        let warnings = if let SecretSource::Value(value) = &source { doubts(&name, value) } else { Vec::new() };
-        Ok(SavedSecret { new_scope, warnings })
+        let warnings = if let SecretSource::Value(value) = &secret.source { doubts(&name, value) } else { Vec::new() };
+        Ok(SavedSecret { new_scope, hosts: secret.hosts, warnings })
     }
 }
 
@@ -181,7 +188,7 @@ impl Operation for CheckSecret {
     async fn run(self, launcher: &Launcher) -> Result<CheckedSecret> {
         let Self { scope, name } = self;
         SecretRef::check_name(&name)?;
-        let Some((stored_at, source)) = launcher.narrowest_secret(&scope, &name).await? else {
+        let Some((stored_at, StoredSecret { source, .. })) = launcher.narrowest_secret(&scope, &name).await? else {
             return Err(Error::new("secret.unknown", format!("there is no secret {name} at {scope} or above it"))
                 .hint(format!("run `prestage secret set {name} --scope {scope}`")));
         };

@@ -5,15 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use prestage_mask::{Secrets, weakness};
 use prestage_model::handover::is_variable_name;
 use prestage_model::scan::{Host, Scan, Variable};
-use prestage_model::{Result, Scope, Secret, SecretRef};
+use prestage_model::{BoundHost, Result, Scope, Secret, SecretRef};
 
 use super::{Author, Need, Record, Storage};
 use crate::Launcher;
+use crate::secrets::SecretEntry;
 
 /// The project variable that holds the name with which to sign in to the app.
 pub const LOGIN_USER: &str = "APP_LOGIN_USER";
 /// The sensitive project variable that holds that login's password.
 pub const LOGIN_PASSWORD: &str = "APP_LOGIN_PASSWORD";
+
+/// The detail in which the scan lists the hosts to which a token is sent in a header, over HTTPS.
+const SENT_TO: &str = "sent_to";
 
 /// The stored secrets that a run's scripts get.
 #[derive(Default)]
@@ -23,9 +27,15 @@ pub struct Grants {
     app: BTreeSet<String>,
     /// Registry tokens that the run goes without.
     pub blank: BTreeSet<String>,
+    /// The registries of the tokens that were stored with no hosts of their own.
+    hosts: BTreeMap<String, Vec<BoundHost>>,
 }
 
 impl Grants {
+    pub fn reference(&self, name: &str) -> SecretRef {
+        SecretRef { name: name.into(), variable: name.into(), hosts: self.hosts.get(name).cloned().unwrap_or_default() }
+    }
+
     /// None if a model wrote the commands that would get them.
     pub fn for_app<'a>(&'a self, record: &Record) -> impl Iterator<Item = &'a String> + use<'a> {
         let is_trusted = record.author != Author::Model;
@@ -36,9 +46,9 @@ impl Grants {
 /// What a project has been given.
 pub struct Inputs {
     scope: Scope,
-    /// Each stored secret's name, with the level that gives it.
-    stored: BTreeMap<String, Scope>,
-    /// Each variable, and whether it is sensitive.
+    /// Each stored secret, from the narrowest level that has its name.
+    stored: BTreeMap<String, SecretEntry>,
+    /// What a sandbox holds for each variable, and whether that is sensitive.
     variables: BTreeMap<String, (Secret, bool)>,
     /// The values of the granted secrets.
     values: BTreeMap<String, Secret>,
@@ -50,12 +60,12 @@ impl Inputs {
         let (catalog, mut stored) = (launcher.store().await?.catalog().await, BTreeMap::new());
         for level in scope.chain() {
             for secret in catalog.secrets_at(&level).await? {
-                stored.entry(secret.name).or_insert(level.clone());
+                stored.entry(secret.name.clone()).or_insert(secret);
             }
         }
         drop(catalog);
-        let variables =
-            launcher.variables(scope).await?.into_iter().map(|it| (it.name, (it.value, it.sensitive))).collect();
+        let variables = launcher.variables(scope).await?;
+        let variables = variables.iter().map(|it| (it.name.clone(), (Secret::new(it.text()), it.sensitive))).collect();
         Ok(Self { scope: scope.clone(), stored, variables, values: BTreeMap::new(), grants: Grants::default() })
     }
 
@@ -69,7 +79,7 @@ impl Inputs {
             Storage::Secret => format!("prestage secret set {name} --scope {scope}"),
             Storage::Variable => format!("prestage env set {name} --sensitive --scope {scope}"),
         };
-        Need { name: name.into(), store_as, found: found.to_string(), command, optional }
+        Need { name: name.into(), store_as, found: found.to_string(), command, optional, hosts: Vec::new() }
     }
 
     /// All that the scan says only a person can give.
@@ -82,7 +92,7 @@ impl Inputs {
         let need = |variable: &&Variable| {
             let store_as = if variable.kind == "registry" { Storage::Secret } else { Storage::Variable };
             let optional = variable.kind == "example" || variable.details.contains_key("try_without");
-            self.need(&variable.name, store_as, &variable.place, optional)
+            for_hosts(self.need(&variable.name, store_as, &variable.place, optional), variable.details.get(SENT_TO))
         };
         let logins = self.logins(scan).into_iter().map(|(need, _)| need).filter(|need| self.has(&need.name));
         asked.iter().filter(|variable| !is_covered(variable)).map(need).chain(logins).collect()
@@ -92,16 +102,17 @@ impl Inputs {
     pub fn logins<'a>(&self, scan: &'a Scan) -> Vec<(Need, &'a Host)> {
         let login = |host: &'a Host| {
             let name = host.details.get("token").filter(|name| is_variable_name(name))?;
-            Some((self.need(name, Storage::Secret, &host.place, false), host))
+            Some((for_hosts(self.need(name, Storage::Secret, &host.place, false), host.details.get(SENT_TO)), host))
         };
         scan.hosts.iter().filter_map(login).collect()
     }
 
-    /// Lets the scripts have the stored secret that meets a need. Gives its level if they did not have it before.
-    pub async fn grant(&mut self, launcher: &Launcher, need: &Need) -> Result<Option<Scope>> {
+    /// Lets the scripts have the stored secret that meets a need. Gives it, with the hosts that it will go to, if they
+    /// did not have it before.
+    pub async fn grant(&mut self, launcher: &Launcher, need: &Need) -> Result<Option<SecretEntry>> {
         let (name, is_variable) = (&need.name, self.variables.contains_key(&need.name));
         let reference = name.parse::<SecretRef>().ok().filter(|it| it.name == it.variable);
-        let (Some(level), Some(reference)) = (self.stored.get(name).cloned(), reference) else { return Ok(None) };
+        let (Some(mut stored), Some(reference)) = (self.stored.get(name).cloned(), reference) else { return Ok(None) };
         let is_new = match need.store_as {
             Storage::Secret => self.grants.install.insert(name.clone()),
             // A registry's token stays with the install, whatever the app says that it wants.
@@ -109,11 +120,16 @@ impl Inputs {
                 !is_variable && !self.grants.install.contains(name) && self.grants.app.insert(name.clone())
             }
         };
+        // Where whoever stored it has said where it goes, the repository has no say.
+        if is_new && stored.hosts.is_empty() {
+            stored.hosts.clone_from(&need.hosts);
+            self.grants.hosts.insert(name.clone(), need.hosts.clone());
+        }
         if is_new {
             let found = launcher.look_up_secrets(&self.scope, &[reference]).await?;
             self.values.extend(found.into_iter().filter_map(|(_, value)| Some((name.clone(), value.ok()?))));
         }
-        Ok(is_new.then_some(level))
+        Ok(is_new.then_some(stored))
     }
 
     pub fn login(&self) -> Option<(String, String)> {
@@ -137,8 +153,16 @@ impl Inputs {
 
     /// What to blot out of a page. It goes into the sandbox, so it is only what that record's app has anyway.
     pub fn hidden_on_pages(&self, record: &Record) -> Vec<String> {
-        let given = self.grants.for_app(record).filter_map(|name| self.values.get(name));
+        let is_held = |name: &&String| self.stored.get(*name).is_some_and(|secret| secret.hosts.is_empty());
+        let given = self.grants.for_app(record).filter(is_held).filter_map(|name| self.values.get(name));
         let values = self.sensitive().map(|(_, value)| value).chain(given).map(Secret::expose);
         values.filter(|value| weakness(value).is_none()).map(|value| String::from_utf8_lossy(value).into()).collect()
     }
+}
+
+/// The command names the hosts, so that whoever runs it sees where the token goes, and it goes nowhere else.
+fn for_hosts(need: Need, hosts: Option<&String>) -> Need {
+    let hosts = hosts.filter(|hosts| need.store_as == Storage::Secret && !hosts.contains('*'));
+    let Some(hosts) = hosts.and_then(|hosts| BoundHost::parse_list(hosts).ok()) else { return need };
+    Need { command: format!("{} --host {}", need.command, BoundHost::list(&hosts)), hosts, ..need }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use prestage_model::{Error, LaunchId, ProfileRef, Scope};
+use prestage_model::{BoundHost, Error, LaunchId, ProfileRef, Scope};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -85,6 +85,8 @@ pub struct Need {
     pub store_as: Storage,
     /// The file and line that ask for it, or the failure that did.
     pub found: String,
+    /// For a registry's token, the only hosts that it goes to. With none, the install steps hold the value.
+    pub hosts: Vec<BoundHost>,
     /// The command that supplies it.
     pub command: String,
     /// Whether the app would be tried without it.

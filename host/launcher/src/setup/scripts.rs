@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use prestage_model::{SecretRef, Setup};
+use prestage_model::Setup;
 
 use super::inputs::Grants;
 use super::record::local_url;
@@ -80,7 +80,7 @@ impl Setting<'_> {
         Setup {
             script: script.text(),
             start: (start.0.len() > preamble).then(|| start.text()),
-            secrets: secrets.iter().map(|&name| SecretRef { name: name.clone(), variable: name.clone() }).collect(),
+            secrets: secrets.iter().map(|&name| self.grants.reference(name)).collect(),
             setup_only: for_install.iter().cloned().collect(),
             first: self.first.as_ref().map(|(name, _)| name.clone()),
             timeout: TIMEOUT,

@@ -1,6 +1,6 @@
 //! Looks for a record that works: what costs no tokens first, and then the model.
 
-use prestage_model::{Error, Result};
+use prestage_model::{BoundHost, Error, Result};
 
 use super::attempt::{Failure, Stage};
 use super::draft::Draft;
@@ -78,9 +78,13 @@ impl Driver<'_> {
     }
 
     async fn grant(&mut self, need: &Need) -> Result<bool> {
-        let Some(level) = self.inputs.grant(self.launcher, need).await? else { return Ok(false) };
+        let Some(secret) = self.inputs.grant(self.launcher, need).await? else { return Ok(false) };
         let who = if need.store_as == Storage::Secret { "The install steps get" } else { "The app gets" };
-        self.note(format!("{who} the secret {} of {level} ({})", need.name, need.found), None).await.map(|()| true)
+        let mut note = format!("{who} the secret {} of {} ({})", need.name, secret.scope, need.found);
+        if !secret.hosts.is_empty() {
+            note += &format!(", as a placeholder that works only for {}", BoundHost::list(&secret.hosts));
+        }
+        self.note(note, None).await.map(|()| true)
     }
 
     /// The values that a failure points to.

@@ -43,7 +43,12 @@ pub fn parse(content: &[u8]) -> Result<(Vec<NewVariable>, Vec<String>)> {
                 {
                     warnings.push(format!("line {number}: the `$` in {name} is kept as written, and not expanded"));
                 }
-                variables.push(NewVariable { name: name.into(), sensitive: looks_sensitive(name, &value), value });
+                variables.push(NewVariable {
+                    name: name.into(),
+                    sensitive: looks_sensitive(name, &value),
+                    value,
+                    hosts: None,
+                });
             }
             None => {}
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use jiff::Timestamp;
 use prestage_model::handover::{MAX_ENV_BYTES, is_variable_name};
-use prestage_model::{Error, LaunchId, Result, Scope, Secret, Status};
+use prestage_model::{BoundHost, Error, LaunchId, Result, Scope, Secret, Status};
 use prestage_store::{Edit, LaunchFilter, StoredVariable};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -29,7 +29,7 @@ const RESERVED: [&str; 11] =
     ["PS_ENV", "PS_PATH", "PWD", "OLDPWD", "SHLVL", "UID", "EUID", "PPID", "BASHOPTS", "SHELLOPTS", "BASH_VERSINFO"];
 
 /// A variable to save.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct NewVariable {
     /// Its name.
     pub name: String,
@@ -38,6 +38,10 @@ pub struct NewVariable {
     /// Mask it in output, and never list it. A variable that is sensitive stays so until it is removed.
     #[serde(default)]
     pub sensitive: bool,
+    /// With any, it is sensitive, sandboxes hold a placeholder, and only HTTPS requests to these hosts get the value.
+    /// An empty list means no binding, not even a preset's. Unless given, they stay as they were.
+    #[serde(default)]
+    pub hosts: Option<Vec<BoundHost>>,
 }
 
 /// What came of a change.
@@ -47,6 +51,8 @@ pub struct ChangedVariables {
     pub names: Vec<String>,
     /// Those of them that are sensitive.
     pub sensitive: Vec<String>,
+    /// Those of them that are bound, with their hosts.
+    pub hosts: BTreeMap<String, Vec<BoundHost>>,
     /// The running sandboxes that have the change.
     pub reached: Vec<LaunchId>,
     /// Those that did not answer, and get it before their next command.
@@ -120,9 +126,12 @@ impl Operation for SetVariables {
         let edit = launcher.store().await?.edit().await?;
         let mut changed = ChangedVariables { new_scope: edit.keep_scope(&scope).await?, ..Default::default() };
         let (before, saved) = (kept_at(&edit, &scope).await?, edit.next_variable_stamp().await?);
-        for NewVariable { name, value, sensitive } in variables.into_values() {
+        for NewVariable { name, value, sensitive, hosts } in variables.into_values() {
             let (value, before) = (Secret::new(value), before.get(&name));
-            let sensitive = sensitive || before.is_some_and(|before| before.sensitive);
+            let hosts = hosts.map(BoundHost::checked).transpose()?.or_else(|| before?.hosts.clone());
+            let bound_to = hosts.clone().filter(|hosts| !hosts.is_empty());
+            changed.hosts.extend(bound_to.clone().map(|hosts| (name.clone(), hosts)));
+            let sensitive = sensitive || bound_to.is_some() || before.is_some_and(|before| before.sensitive);
             if sensitive {
                 changed.sensitive.push(name.clone());
                 changed.warnings.extend(prestage_mask::weakness(value.expose()).map(|reason| {
@@ -136,6 +145,7 @@ impl Operation for SetVariables {
                 name,
                 value: Some(value),
                 sensitive,
+                hosts,
                 version,
                 saved,
             })
@@ -256,6 +266,8 @@ pub struct VariableEntry {
     pub value: Option<String>,
     /// Whether it is masked in output.
     pub sensitive: bool,
+    /// The only hosts that get its value, if it was stored with any.
+    pub hosts: Vec<BoundHost>,
     /// When it was last set.
     #[schemars(with = "prestage_model::Time")]
     pub updated: Timestamp,
@@ -275,9 +287,17 @@ impl Operation for ListVariables {
             None => Vec::new(),
         };
         stored.extend(catalog.variables(self.scope.as_ref()).await?);
-        let entry = |StoredVariable { scope, name, value, sensitive, saved, .. }| {
+        let entry = |StoredVariable { scope, name, value, sensitive, hosts, saved, .. }| {
+            let hosts = hosts.unwrap_or_default();
             let value = Some(String::from_utf8_lossy(value?.expose()).into_owned()).filter(|_| !sensitive);
-            Some(VariableEntry { name, scope, value, sensitive, updated: Timestamp::from_microsecond(saved).ok()? })
+            Some(VariableEntry {
+                name,
+                scope,
+                value,
+                sensitive,
+                hosts,
+                updated: Timestamp::from_microsecond(saved).ok()?,
+            })
         };
         Ok(stored.into_iter().filter_map(entry).collect())
     }

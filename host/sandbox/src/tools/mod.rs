@@ -1,13 +1,16 @@
 //! The layer of what Prestage adds to every image: the user's folders, sudo, git and the host's trust store.
 
+mod java_trust;
 mod lent_git;
 
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use prestage_model::{Context, Result};
-use prestage_wire::inside::{CARRY, DOCKER_DATA, DOCKER_HELPER, HOME, HOSTNAME, HOSTS, TOOLS, UID, USER, WORKSPACE};
+use prestage_wire::inside::{
+    CARRY, DOCKER_DATA, DOCKER_HELPER, HOME, HOSTNAME, HOSTS, JAVA_TRUST_STORE, TOOLS, UID, USER, WORKSPACE,
+};
 use tar::{EntryType, Header};
 
 use crate::helper::{RUNNER, RUNNER_DIGEST};
@@ -30,16 +33,23 @@ pub const KEPT_BY_SUDO: &str =
     "DEBIAN_FRONTEND http_proxy https_proxy all_proxy no_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY";
 
 impl Layers {
+    /// The certificate with which this machine's keepers broker secrets. Once it is there, every sandbox trusts it from
+    /// the start, so a program that already runs when a variable is bound does too.
+    pub fn authority(&self) -> PathBuf {
+        self.machine().join("authority/certificate.pem")
+    }
+
     /// The tools layer for this version of Prestage and this host, made if it is missing. It goes above an image.
     pub fn tools(&self) -> Result<LayerId> {
         let (git, trust_store, texts) = (lent_git::find()?, openssl_probe::probe().cert_file, texts());
         let version =
             |path: &Path| path.metadata().ok().map(|file| (file.ino(), file.size(), file.mtime(), file.mtime_nsec()));
-        let host_files = (version(&git), trust_store.as_deref().map(version));
+        let authority = std::fs::read_to_string(self.authority()).unwrap_or_default();
+        let host_files = (version(&git), trust_store.as_deref().map(version), &authority);
         let id = LayerId::of(format!("tools {RUNNER_DIGEST} {host_files:?} {texts:?} {:?}", folders()));
         if !self.contains(&id) {
-            let tar =
-                archive(&git, trust_store.as_deref(), &texts).or_fail("layer.tools", "gather the sandbox's tools")?;
+            let tar = archive(&git, trust_store.as_deref(), &authority, &texts)
+                .or_fail("layer.tools", "gather the sandbox's tools")?;
             self.unpack_unsynced(&id, &tar[..])?;
         }
         Ok(id)
@@ -85,7 +95,12 @@ fn texts() -> Vec<(String, u32, String)> {
     ]
 }
 
-fn archive(git: &Path, trust_store: Option<&Path>, texts: &[(String, u32, String)]) -> io::Result<Vec<u8>> {
+fn archive(
+    git: &Path,
+    trust_store: Option<&Path>,
+    authority: &str,
+    texts: &[(String, u32, String)],
+) -> io::Result<Vec<u8>> {
     let mut tar = tar::Builder::new(Vec::new());
     let header = |kind, mode, owner: u32, size: usize| {
         let mut header = Header::new_gnu();
@@ -108,9 +123,9 @@ fn archive(git: &Path, trust_store: Option<&Path>, texts: &[(String, u32, String
     for (name, source) in lent_git::files(git)? {
         files.push((format!("{TOOLS}/git/{name}"), 0o755, std::fs::read(source)?));
     }
-    if let Some(trust_store) = trust_store {
-        files.push((format!("{TOOLS}/host-certificates.crt"), 0o644, std::fs::read(trust_store)?));
-    }
+    let trusted = [authority.into(), trust_store.map(std::fs::read).transpose()?.unwrap_or_default()].concat();
+    files.push((JAVA_TRUST_STORE.into(), 0o644, java_trust::key_store(&trusted)));
+    files.push((format!("{TOOLS}/host-certificates.crt"), 0o644, trusted));
     for (path, mode, content) in files {
         tar.append_data(&mut header(EntryType::Regular, mode, 0, content.len()), &path[1..], &content[..])?;
     }

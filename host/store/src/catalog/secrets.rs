@@ -1,5 +1,5 @@
 use jiff::Timestamp;
-use prestage_model::{Result, Scope, Secret};
+use prestage_model::{BoundHost, Result, Scope, Secret};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +16,15 @@ pub enum SecretSource {
     Command(Secret),
 }
 
+/// A secret as it is kept.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct StoredSecret {
+    /// Where its value comes from.
+    pub source: SecretSource,
+    /// With any, no sandbox gets the value, and no reference can send it to another host.
+    pub hosts: Vec<BoundHost>,
+}
+
 /// All that may be shown of a secret.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SecretEntry {
@@ -25,6 +34,8 @@ pub struct SecretEntry {
     pub scope: Scope,
     /// Whether a host command gives its value.
     pub from_command: bool,
+    /// The only hosts that it may go to, if it is bound.
+    pub hosts: Vec<BoundHost>,
     /// When it was last set.
     #[schemars(with = "prestage_model::Time")]
     pub updated: Timestamp,
@@ -32,12 +43,13 @@ pub struct SecretEntry {
 
 impl Catalog {
     /// The secret of this name at exactly this scope.
-    pub async fn secret(&self, scope: &Scope, name: &str) -> Result<Option<SecretSource>> {
-        let sql = "SELECT from_command, value FROM secrets WHERE scope = $1 AND name = $2";
+    pub async fn secret(&self, scope: &Scope, name: &str) -> Result<Option<StoredSecret>> {
+        let sql = "SELECT from_command, value, hosts FROM secrets WHERE scope = $1 AND name = $2";
         let Some(row) = self.db.find(sql, params![scope.as_str(), name]).await? else { return Ok(None) };
         let from_command = row.integer::<u8>(0)? == 1;
-        let content = self.store.decrypt(&place(scope, name, from_command), row.bytes(1)?)?;
-        Ok(Some(if from_command { SecretSource::Command(content) } else { SecretSource::Value(content) }))
+        let content = self.store.decrypt(&place(scope, name, from_command, row.text(2)?), row.bytes(1)?)?;
+        let source = if from_command { SecretSource::Command(content) } else { SecretSource::Value(content) };
+        Ok(Some(StoredSecret { source, hosts: hosts_in(row.text(2)?)? }))
     }
 
     /// The secrets at exactly this scope, by name.
@@ -52,13 +64,20 @@ impl Catalog {
     }
 
     async fn select_secrets(&self, conditions: &str, params: Vec<Value>) -> Result<Vec<SecretEntry>> {
-        let sql =
-            format!("SELECT name, scope, from_command, updated FROM secrets WHERE {conditions} ORDER BY scope, name");
+        let sql = format!(
+            "SELECT name, scope, from_command, updated, hosts FROM secrets WHERE {conditions} ORDER BY scope, name"
+        );
         let rows = self.db.query(&sql, params).await?;
         rows.iter()
             .map(|row| {
-                let from_command = row.integer::<u8>(2)? == 1;
-                Ok(SecretEntry { name: row.parse(0)?, scope: row.parse(1)?, from_command, updated: row.time(3)? })
+                let (from_command, hosts) = (row.integer::<u8>(2)? == 1, hosts_in(row.text(4)?)?);
+                Ok(SecretEntry {
+                    name: row.parse(0)?,
+                    scope: row.parse(1)?,
+                    from_command,
+                    hosts,
+                    updated: row.time(3)?,
+                })
             })
             .collect()
     }
@@ -66,15 +85,20 @@ impl Catalog {
 
 impl Edit {
     /// Stores a secret, in place of any of that name at that scope.
-    pub async fn set_secret(&self, scope: &Scope, name: &str, source: &SecretSource) -> Result<()> {
+    pub async fn set_secret(&self, scope: &Scope, name: &str, secret: &StoredSecret) -> Result<()> {
+        let (source, hosts) = (&secret.source, BoundHost::list(&secret.hosts));
         let (SecretSource::Value(content) | SecretSource::Command(content)) = source;
         let from_command = matches!(source, SecretSource::Command(_));
-        let value = self.store.encrypt(&place(scope, name, from_command), content.expose())?;
+        let value = self.store.encrypt(&place(scope, name, from_command, &hosts), content.expose())?;
         self.keep_scope(scope).await?;
-        let sql = "INSERT INTO secrets (scope, name, from_command, value, updated) VALUES ($1, $2, $3, $4, $5)
+        let sql =
+            "INSERT INTO secrets (scope, name, from_command, value, updated, hosts) VALUES ($1, $2, $3, $4, $5, $6)
             ON CONFLICT (scope, name) DO UPDATE
-            SET from_command = excluded.from_command, value = excluded.value, updated = excluded.updated";
-        self.db.execute(sql, params![scope.as_str(), name, from_command, value, Timestamp::now()]).await.map(drop)
+            SET from_command = $3, value = $4, updated = $5, hosts = $6";
+        self.db
+            .execute(sql, params![scope.as_str(), name, from_command, value, Timestamp::now(), hosts.as_str()])
+            .await
+            .map(drop)
     }
 
     /// Forgets a secret. False if there was none.
@@ -84,6 +108,15 @@ impl Edit {
     }
 }
 
-fn place<'a>(scope: &'a Scope, name: &'a str, from_command: bool) -> [&'a str; 3] {
-    [if from_command { "secret command" } else { "secret" }, scope.as_str(), name]
+fn place<'a>(scope: &'a Scope, name: &'a str, from_command: bool, hosts: &'a str) -> Vec<&'a str> {
+    bound_place([if from_command { "secret command" } else { "secret" }, scope.as_str(), name], hosts)
+}
+
+/// A value is encrypted along with its hosts, so whoever can write to the database cannot send it elsewhere.
+pub(super) fn bound_place<'a>(place: [&'a str; 3], hosts: &'a str) -> Vec<&'a str> {
+    place.into_iter().chain([hosts].into_iter().filter(|hosts| !hosts.is_empty())).collect()
+}
+
+pub(super) fn hosts_in(list: &str) -> Result<Vec<BoundHost>> {
+    list.split_terminator(',').map(str::parse).collect()
 }

@@ -125,3 +125,39 @@ fn a_registrys_host_is_reported_without_its_login() {
     let report = scan(&[("requirements.txt", "-i https://me:hunter2@pypi.example.com:8443/simple")]);
     assert_eq!(report.remotes.iter().map(|remote| &remote.host).collect::<Vec<_>>(), ["pypi.example.com:8443"]);
 }
+
+#[test]
+fn a_token_that_goes_only_into_headers_over_https_names_its_hosts() {
+    let (node, python) = (("package.json", "{}"), "[project]\nname = 'a'\n");
+    let cases: [(Tree, &str); 9] = [
+        (
+            &[node, (".npmrc", "//a.example.com:8443/x/:_authToken=${T}\n//b.example.com/:_auth = \"${T}\"")],
+            "T a.example.com:8443,b.example.com",
+        ),
+        (&[node, (".npmrc", "registry=http://a.example.com\n//a.example.com/:_authToken=${T}")], ""),
+        (&[node, (".npmrc", "//a.example.com/:_authToken=${T}\n//a.example.com/:_password=${T}")], ""),
+        (&[node, (".npmrc", "//a.example.com/:_authToken=pre-${T}")], ""),
+        (&[node, (".yarnrc.yml", "npmRegistryServer: https://a.example.com\nnpmAuthToken: '${T}'")], "T a.example.com"),
+        (&[("requirements.txt", "-i https://${U}:${P}@a.example.com/simple")], "P a.example.com"),
+        (
+            &[("requirements.txt", "a @ git+https://${T}@a.example.com/a.git@v1\n-f https://a.example.com/${Q}")],
+            "T a.example.com",
+        ),
+        (
+            &[("pyproject.toml", python), ("uv.toml", "[[index]]\nname = 'a'\nurl = 'https://a.example.com/simple'")],
+            "UV_INDEX_A_PASSWORD a.example.com",
+        ),
+        (
+            &[
+                ("Cargo.toml", "[package]\nname = 'a'"),
+                (".cargo/config.toml", "[registries]\na.index = 'sparse+https://a.example.com/'"),
+            ],
+            "CARGO_REGISTRIES_A_TOKEN a.example.com",
+        ),
+    ];
+    for (files, wanted) in cases {
+        let variables = scan(files).variables;
+        let sent = variables.iter().filter_map(|it| Some(format!("{} {}", it.name, it.details.first()?.1)));
+        assert_eq!(sent.collect::<Vec<_>>().join("; "), wanted, "{files:?}");
+    }
+}

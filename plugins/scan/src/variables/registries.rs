@@ -1,6 +1,6 @@
 //! The credentials that private package registries need.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use manifests::{Files, path};
 use prestage_plugin_sdk::detector::{Evidence, Remote, Supply, Variable};
@@ -12,6 +12,11 @@ use crate::{among, dotenv};
 /// The owners of registries and mirrors that ask for no login, by a label of their host names.
 const PUBLIC: &str = "npmjs yarnpkg npmmirror jsr pythonhosted python pytorch nvidia pyg piwheels anaconda rubygems rails-assets
     crates rsproxy packagist wpackagist asset-packagist drupal nuget aliyun tencent huaweicloud edu googleapis mirror mirrors";
+
+/// The detail that lists the HTTPS hosts to which a token goes in a header, as it is. Only such a token can be brokered.
+const SENT_TO: &str = "sent_to";
+
+const MAX_HOSTS: usize = 16;
 
 /// Registry credentials as they are found.
 #[derive(Default)]
@@ -37,8 +42,36 @@ impl Found {
         self.variables.push(Variable::new(name, "registry", supply, evidence.clone()));
     }
 
+    /// Says that the variable which was noted last is a whole credential for this URL.
+    pub fn sent_to(&mut self, url: &str) {
+        if let Some(variable) = self.variables.last_mut() {
+            variable.details = sent_to(url).into_iter().collect();
+        }
+    }
+
+    /// [`Found::references`], for a value that is a credential for this URL.
+    pub fn credential(&mut self, text: &str, url: &str, insist: bool, evidence: &Evidence) {
+        let before = self.variables.len();
+        self.references(text, Syntax::Braces, insist, evidence);
+        if self.variables.len() == before + 1 && is_one_reference(text.trim().trim_matches(['"', '\''])) {
+            self.sent_to(url);
+        }
+    }
+
     /// Notes each variable that a value refers to. With `insist`, a fallback that is empty does not excuse it.
     pub fn references(&mut self, text: &str, syntax: Syntax, insist: bool, evidence: &Evidence) {
+        let before = self.variables.len();
+        self.note_references(text, syntax, insist, evidence);
+        // The password of a URL, or else its user, goes in a basic login.
+        let url = text.find("https://").and_then(|at| text[at..].split([' ', '"', '\'']).next()).unwrap_or_default();
+        let login = url.split('/').nth(2).and_then(|authority| authority.rsplit_once('@')).unwrap_or_default().0;
+        let token = login.rsplit_once(":$").map_or(login, |(user, _)| &login[user.len() + 1..]);
+        if self.variables[before..].last().is_some_and(|last| is_one_reference(token) && token.contains(&last.name)) {
+            self.sent_to(url);
+        }
+    }
+
+    fn note_references(&mut self, text: &str, syntax: Syntax, insist: bool, evidence: &Evidence) {
         if syntax == Syntax::Percent {
             let names = text.split('%').skip(1).step_by(2).take(text.matches('%').count() / 2);
             return names.for_each(|name| self.need(name, true, evidence));
@@ -68,6 +101,7 @@ impl Found {
         let address = url.split_once("://").map_or(url, |(_, address)| address).trim_end_matches('/');
         let setting = crate::quote(&format!("//{address}/:_authToken=${{{token}}}"));
         remote.details = vec![("login".into(), format!("echo {setting} >>~/.npmrc")), ("token".into(), token)];
+        remote.details.extend(sent_to(url));
     }
 
     /// Notes a registry's host, and tells whether it may be private.
@@ -90,6 +124,35 @@ impl Found {
     }
 }
 
+fn is_one_reference(text: &str) -> bool {
+    let inside = text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+    inside.map_or(text.strip_prefix('$').is_some_and(dotenv::is_name), |inside| !inside.contains('}'))
+}
+
+fn sent_to(url: &str) -> Option<(String, String)> {
+    let host = url.strip_prefix("https://")?.split('/').next()?.rsplit('@').next()?;
+    // Yarn 1 sends the public registry's token to its own name for that registry.
+    let alias = host.ends_with(".npmjs.org").then(|| format!(",{}", host.replace("npmjs.org", "yarnpkg.com")));
+    Some((SENT_TO.into(), format!("{host}{}", alias.unwrap_or_default())))
+}
+
+/// Gives each token the hosts of all its uses, or none if any use needs the value itself.
+fn join_uses(variables: &mut [Variable]) {
+    let mut uses: BTreeMap<String, Option<BTreeSet<String>>> = BTreeMap::new();
+    for variable in variables.iter_mut() {
+        let hosts = uses.entry(variable.name.clone()).or_insert(Some(BTreeSet::new()));
+        match (hosts.as_mut(), variable.details.pop()) {
+            (Some(hosts), Some((_, host))) => _ = hosts.insert(host),
+            _ => *hosts = None,
+        }
+    }
+    let list = |hosts: BTreeSet<String>| Vec::from_iter(hosts.into_iter().take(MAX_HOSTS)).join(",");
+    let lists: BTreeMap<_, _> = uses.into_iter().filter_map(|(name, hosts)| Some((name, list(hosts?)))).collect();
+    for variable in variables {
+        variable.details.extend(lists.get(&variable.name).map(|hosts| (SENT_TO.into(), hosts.clone())));
+    }
+}
+
 pub fn find(files: &Files, drafts: &[Draft]) -> (Vec<Variable>, Vec<Remote>) {
     // Tools read their settings in a project's folder and above it.
     let dirs: BTreeSet<&str> = drafts.iter().flat_map(|draft| path::upward(draft.dir)).chain(["."]).collect();
@@ -98,5 +161,6 @@ pub fn find(files: &Files, drafts: &[Draft]) -> (Vec<Variable>, Vec<Remote>) {
     let mut hosts = BTreeSet::new();
     found.remotes.retain(|remote| hosts.insert(remote.host.clone()));
     found.variables.retain(|variable| dotenv::is_name(&variable.name));
+    join_uses(&mut found.variables);
     (found.variables, found.remotes)
 }

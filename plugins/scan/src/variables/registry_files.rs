@@ -75,21 +75,38 @@ fn ini(files: &Files, file: &'static str, found: &mut Found) {
             }
         }
     }
+    let is_plain =
+        |host: &str| files.source(".", file).lines("#").any(|line| line.text.contains(&format!("http://{host}")));
     for line in lines {
         let logs_in = line.text.contains(":_") && private.contains(host_of(line.text.trim_start_matches('/')));
-        found.references(line.text, Syntax::Braces, logs_in, &line.at());
+        // npm decodes `_password` before it sends it, and these two it sends as they are.
+        let token = line.text.split_once('=').and_then(|(key, token)| {
+            let address = key.trim().strip_suffix(":_authToken").or(key.trim().strip_suffix(":_auth"))?;
+            Some((address.strip_prefix("//").filter(|address| !address.contains('$'))?, token))
+        });
+        match token {
+            Some((address, token)) if !is_plain(host_of(address)) => {
+                found.credential(token, &format!("https://{address}"), logs_in, &line.at());
+            }
+            _ => found.references(line.text, Syntax::Braces, logs_in, &line.at()),
+        }
     }
 }
 
 fn yarn(files: &Files, file: &'static str, found: &mut Found) {
+    let mut tokens = BTreeSet::new();
     for (key, settings) in files.yaml(".", file).walk() {
-        found.references(settings.text().unwrap_or_default(), Syntax::Braces, false, &settings.at());
+        if !tokens.contains(&std::ptr::from_ref(settings)) {
+            found.references(settings.text().unwrap_or_default(), Syntax::Braces, false, &settings.at());
+        }
         let server = settings["npmRegistryServer"].found();
         let private = server.is_some_and(|server| found.registry(server.text().unwrap_or_default(), &server.at()));
         if private || (key.contains("//") && settings["npmAlwaysAuth"].is("true")) {
-            for login in [&settings["npmAuthToken"], &settings["npmAuthIdent"]] {
-                found.references(login.text().unwrap_or_default(), Syntax::Braces, true, &login.at());
-            }
+            let (token, login) = (&settings["npmAuthToken"], &settings["npmAuthIdent"]);
+            let url = server.and_then(Node::text).unwrap_or(key);
+            found.credential(token.text().unwrap_or_default(), url, true, &token.at());
+            tokens.insert(std::ptr::from_ref(token));
+            found.references(login.text().unwrap_or_default(), Syntax::Braces, true, &login.at());
         }
     }
 }
@@ -146,6 +163,7 @@ fn python(files: &Files, file: &'static str, found: &mut Found) {
                 ["USERNAME", "PASSWORD"].iter().for_each(|part| {
                     found.need(&format!("{prefix}_{}_{part}", shout(name)), true, &index["name"].at())
                 });
+                found.sent_to(url);
             }
         }
     }
@@ -156,6 +174,7 @@ fn cargo(files: &Files, file: &'static str, found: &mut Found) {
     for (name, registry) in files.toml(".", file)["registries"].entries() {
         if found.registry(registry["index"].text().unwrap_or_default(), &registry.at()) && !registry["token"].exists() {
             found.need(&format!("CARGO_REGISTRIES_{}_TOKEN", shout(name)), true, &registry.at());
+            found.sent_to(registry["index"].text().and_then(|index| index.strip_prefix("sparse+")).unwrap_or_default());
         }
     }
 }

@@ -18,9 +18,10 @@ pub struct SettingFlags {
     /// Take the script from `prestage profile examples`
     #[arg(long, value_name = "NAME", group = "source")]
     example: Option<String>,
-    /// Give the script a stored secret, in the variable of that name or in VARIABLE
+    /// Give the script a stored secret, in the variable of that name or in VARIABLE; with @HOST, a placeholder that
+    /// works only in HTTPS requests to those hosts
     // Parsed later, because a usage error would repeat a value that was typed here by mistake.
-    #[arg(long, value_name = "NAME[:VARIABLE]")]
+    #[arg(long, value_name = "NAME[:VARIABLE][@HOST,...]")]
     secret: Vec<String>,
     /// How long the script may run, up to 60m [a new profile's default: 5m]
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
