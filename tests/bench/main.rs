@@ -10,6 +10,7 @@ mod calls;
 mod docker;
 mod docker_backend;
 mod http;
+mod kubernetes;
 mod launch;
 mod measure;
 mod memory;
@@ -35,6 +36,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("exec", launch::exec),
     ("docker-launch", docker_backend::launch),
     ("docker-exec", docker_backend::exec),
+    ("kubernetes", kubernetes::launch_and_call),
     ("shell", calls::shell),
     ("library", calls::library),
     ("http", http::added),

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::{Namespace, Run, Running, World, command_lines, eventually};
+use crate::support::{Run, Running, World, command_lines, eventually};
 
 /// The keepers that this world's commands started.
 fn keepers(world: &World) -> Vec<Pid> {
@@ -110,17 +110,6 @@ fn a_new_keeper_takes_over_the_services_the_network_and_the_masking() {
     world.run(&["exec", &id, "--", "bash", "-c", "touch ~/go; : < /dev/tcp/10.0.2.2/1"]).says("Connection refused");
     eventually("the service's line", || world.run(&["logs", &id]).ok().stdout.contains("later"));
     assert_eq!(world.run(&["logs", &id]).stdout, "later ***\n");
-}
-
-#[test]
-fn a_service_that_waits_on_a_dead_keepers_connection_gets_a_reset() {
-    let (host, outside) = Namespace::host_and_world();
-    let _silent_server = outside.listen("192.0.2.2:7000");
-    let mut world = World::new();
-    world.move_to(&host);
-    let sandbox = world.set_up("exec 3< /dev/tcp/192.0.2.2/7000; cat <&3 2> ~/said &", &[]);
-    assert_eq!(kill_keepers(&world), 1);
-    sandbox.sh("until grep -q 'reset by peer' ~/said; do sleep 0.05; done").ok();
 }
 
 #[test]

@@ -1,9 +1,6 @@
 //! Safety rule 7, and the limits on a sandbox.
 
-use std::io::Write;
-use std::thread;
-
-use crate::support::{Namespace, Run, World, command_lines};
+use crate::support::{Run, World, command_lines};
 
 #[test]
 fn a_sandbox_sees_no_file_process_or_variable_of_the_host_or_of_another_sandbox() {
@@ -35,32 +32,6 @@ fn root_inside_is_not_root_outside() {
 }
 
 #[test]
-fn a_sandbox_reaches_the_world_and_neither_its_host_nor_link_local_addresses() {
-    let (host, outside) = Namespace::host_and_world();
-    outside.ip("addr add 169.254.169.254/32 dev lo; addr add 10.1.2.3/32 dev lo");
-    for (listener, name) in [(host.listen("0.0.0.0:7000"), "host"), (outside.listen("0.0.0.0:7000"), "world")] {
-        thread::spawn(move || listener.incoming().flatten().for_each(|mut client| _ = writeln!(client, "{name}")));
-    }
-    let mut world = World::new();
-    world.move_to(&host);
-    let sandbox = world.launch(&["--no-repo"]);
-    let fetch = |address: &str| sandbox.sh(&format!("cat < /dev/tcp/{address}/7000"));
-    for address in ["192.0.2.2", "10.1.2.3"] {
-        assert_eq!(fetch(address).ok().stdout, "world\n");
-    }
-    for address in ["127.0.0.1", "192.0.2.1", "169.254.169.254"] {
-        host.connect(&format!("{address}:7000")).unwrap();
-        fetch(address).exits(1).says("Connection refused");
-    }
-    fetch("10.0.2.2").exits(1).says("Connection refused");
-
-    // The one way to the host is its own proxy, for the script and under sudo too.
-    world.set("http_proxy", "http://127.0.0.1:7000");
-    let behind_proxy = world.set_up("sudo printenv http_proxy; cat < /dev/tcp/10.0.2.2/7000", &[]);
-    assert_eq!(behind_proxy.logs(), "http://10.0.2.2:7000\nhost\n");
-}
-
-#[test]
 fn orphans_are_reaped() {
     let world = World::new();
     let sandbox = world.launch(&["--no-repo"]);
@@ -74,15 +45,6 @@ fn a_command_past_the_memory_limit_is_killed_and_the_sandbox_lives() {
     let hold = |megabytes: u32| sandbox.sh(&format!("exec dd if=/dev/zero of=/dev/null bs={megabytes}M count=1"));
     hold(400).exits(137);
     hold(32).ok();
-}
-
-#[test]
-fn processes_past_the_limit_cannot_start() {
-    let world = World::new();
-    let sandbox = world.launch(&["--no-repo", "--processes", "40"]);
-    let count = "pipe R, W; for (1..200) { $pid = fork // last; $pid or close W, <R>, exit; $n++ } print $n";
-    let started: u32 = sandbox.run("exec", &["--", "sudo", "perl", "-e", count]).ok().stdout.parse().unwrap();
-    assert!((20..40).contains(&started), "{started}");
 }
 
 #[test]

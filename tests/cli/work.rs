@@ -1,6 +1,6 @@
 //! The agent's work is never lost: safety rule 8, with `diff`, `pull`, `rm` and `restart`.
 
-use crate::repository::with_submodule;
+use super::repository::with_submodule;
 use crate::support::{Repo, Run, Sandbox, World};
 
 const LINES: &str = "1\n2\n3\n4\n5\n6\n7\n8\n9\n";

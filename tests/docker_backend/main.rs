@@ -19,6 +19,8 @@ mod crashes;
 mod handover;
 #[path = "../cli/isolation.rs"]
 mod isolation;
+#[path = "../cli/local.rs"]
+mod local;
 #[path = "../cli/network/mod.rs"]
 mod network;
 #[path = "../cli/presets/mod.rs"]

@@ -12,7 +12,7 @@ use prestage::profiles::read_script;
 use crate::commands::profile::settings::one_of;
 use crate::network_flags::NetworkFlags;
 
-pub const BACKENDS: &[&str] = &["native", "docker"];
+pub const BACKENDS: &[&str] = &["native", "docker", "kubernetes"];
 
 #[derive(clap::Args)]
 pub struct IdArg {

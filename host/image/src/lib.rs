@@ -4,12 +4,14 @@
 
 mod bootstrap;
 mod importer;
+mod push;
 mod registry;
 mod stack;
 mod tarball;
 mod tree;
 
 pub use importer::Importer;
+pub use push::OPEN_REPOSITORY;
 pub use registry::{Descriptor, Manifest, Registry};
 pub use stack::Stack;
 pub use tree::Tree;

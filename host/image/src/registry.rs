@@ -21,14 +21,18 @@ const IDENTITY_TOKEN_USER: &str = "00000000-0000-0000-0000-000000000000";
 /// Its errors are `registry.reference`, `registry.credentials`, `registry.unreachable`, `registry.denied`,
 /// `registry.unknown`, `registry.platform`, `registry.digest` and `registry.failed`.
 pub struct Registry {
-    client: Client,
-    reference: Reference,
+    pub(crate) client: Client,
+    pub(crate) reference: Reference,
     auth: RegistryAuth,
 }
 
 impl Registry {
     /// Signs in to the registry of `[HOST/]NAME[:TAG][@DIGEST]`: over HTTPS, or plain HTTP if it is on loopback.
     pub async fn open(reference: &str) -> Result<Self> {
+        Self::open_for(reference, RegistryOperation::Pull).await
+    }
+
+    pub(crate) async fn open_for(reference: &str, operation: RegistryOperation) -> Result<Self> {
         let reference: Reference = reference.parse().map_err(|cause| {
             Error::new("registry.reference", format!("`{reference}` is not a registry reference: {cause}"))
                 .hint("write it in lower case and without https://, like registry.example.com/team/name:tag")
@@ -37,7 +41,7 @@ impl Registry {
         let client = Client::try_from(config(&host)).or_fail("registry.failed", "set up HTTPS")?;
         let auth = tokio::task::spawn_blocking(move || credentials(&host)).await;
         let registry = Self { client, reference, auth: auth.or_fail("registry.credentials", "read credentials")?? };
-        let signed_in = registry.client.auth(&registry.reference, &registry.auth, RegistryOperation::Pull).await;
+        let signed_in = registry.client.auth(&registry.reference, &registry.auth, operation).await;
         signed_in.map_err(|cause| registry.explain(cause))?;
         Ok(registry)
     }
@@ -77,7 +81,7 @@ impl Registry {
         out.flush().await.or_fail("registry.failed", "keep a download")
     }
 
-    fn explain(&self, cause: OciDistributionError) -> Error {
+    pub(crate) fn explain(&self, cause: OciDistributionError) -> Error {
         use OciDistributionError as Oci;
         let (reference, host) = (&self.reference, self.reference.registry());
         let denied = || {
@@ -122,6 +126,8 @@ fn config(host: &str) -> ClientConfig {
     let config = ClientConfig {
         connect_timeout: Some(Duration::from_secs(10)),
         read_timeout: Some(Duration::from_secs(60)),
+        // Not every registry takes a blob in pieces.
+        use_monolithic_push: true,
         user_agent: concat!("prestage/", env!("CARGO_PKG_VERSION")),
         ..ClientConfig::default()
     };

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use prestage_model::{BackendKind, Progress, Result};
 use prestage_plugin::PluginHost;
-use prestage_sandbox::{Backend, Backends, Layers};
+use prestage_sandbox::{Backend, Backends, Cluster, Clusters, Layers, Placement};
 use prestage_store::Store;
 use tokio::sync::OnceCell;
 
@@ -22,12 +22,15 @@ pub struct Launcher {
     watcher: Watcher,
     keepers: Keepers,
     intervals: Option<Intervals>,
+    /// For a keeper, the cluster that its launch is on.
+    cluster: Option<Box<Cluster>>,
 }
 
 struct Shared {
     home: Home,
     store: OnceCell<Store>,
     plugin_host: PluginHost,
+    clusters: Clusters,
     followers: Followers,
     launch_scopes: LaunchScopes,
 }
@@ -42,6 +45,7 @@ impl Launcher {
                 plugin_host,
                 store: OnceCell::new(),
                 followers: Followers::default(),
+                clusters: Clusters::new(prestage_image::OPEN_REPOSITORY),
                 launch_scopes: LaunchScopes::default(),
             }),
             caller: Caller::Operator,
@@ -50,6 +54,7 @@ impl Launcher {
             watcher: Watcher::default(),
             keepers: Keepers::default(),
             intervals: None,
+            cluster: None,
         }
     }
 
@@ -138,7 +143,21 @@ impl Launcher {
     }
 
     pub(crate) fn backends(&self) -> Result<Backends> {
-        Ok(Backends::new(self.layers()?))
+        self.backends_on(self.cluster.clone())
+    }
+
+    pub(crate) fn backends_on(&self, cluster: Option<Box<Cluster>>) -> Result<Backends> {
+        let backends = Backends::new(self.layers()?);
+        match cluster {
+            Some(cluster) => backends.on_cluster(&self.shared.clusters, cluster),
+            None => Ok(backends),
+        }
+    }
+
+    /// This launcher, with backends that find a launch's sandboxes where they were placed.
+    pub(crate) fn placed(&self, placement: &Placement) -> Self {
+        let cluster = if let Placement::Kubernetes(cluster) = placement { Some(cluster.clone()) } else { None };
+        Self { cluster, ..self.clone() }
     }
 
     /// The backend that was asked for, or else that of `PRESTAGE_BACKEND`.

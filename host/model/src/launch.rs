@@ -112,6 +112,8 @@ pub enum BackendKind {
     Native,
     /// Containers of Docker or Podman.
     Docker,
+    /// Pods of a Kubernetes cluster.
+    Kubernetes,
 }
 
 impl BackendKind {
@@ -120,6 +122,7 @@ impl BackendKind {
         match self {
             Self::Native => "native",
             Self::Docker => "docker",
+            Self::Kubernetes => "kubernetes",
         }
     }
 }
@@ -128,10 +131,12 @@ impl FromStr for BackendKind {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let named =
-            [Self::Native, Self::Docker].into_iter().find(|kind| text.trim().eq_ignore_ascii_case(kind.as_str()));
+        let named = [Self::Native, Self::Docker, Self::Kubernetes]
+            .into_iter()
+            .find(|kind| text.trim().eq_ignore_ascii_case(kind.as_str()));
         named.ok_or_else(|| {
-            Error::new("backend.unknown", format!("there is no backend {text:?}")).hint("use native or docker")
+            Error::new("backend.unknown", format!("there is no backend {text:?}"))
+                .hint("use native, docker or kubernetes")
         })
     }
 }

@@ -12,10 +12,6 @@ use crate::proxy::Proxy;
 use crate::rules::Cause;
 use crate::{Config, dns};
 
-/// Cloud services that hand out the host's credentials from outside the link-local range: Alibaba's, Azure's, Oracle's.
-const METADATA: [Ipv4Addr; 3] =
-    [Ipv4Addr::new(100, 100, 100, 200), Ipv4Addr::new(168, 63, 129, 16), Ipv4Addr::new(192, 0, 0, 192)];
-
 /// Where an allowed connection or flow goes.
 pub(crate) enum Route {
     /// To the host's resolvers.
@@ -69,7 +65,7 @@ pub(crate) fn judge(config: &Config, to: SocketAddrV4, protocol: Protocol) -> Op
 pub(crate) fn never_reachable(ip: Ipv4Addr) -> Option<&'static str> {
     match ip {
         _ if [net::GATEWAY, net::DNS, net::ADDRESS].contains(&ip) => Some("it is the host"),
-        _ if ip.is_link_local() || METADATA.contains(&ip) => Some("it is a link-local or metadata address"),
+        _ if ip.is_link_local() || net::METADATA.contains(&ip) => Some("it is a link-local or metadata address"),
         _ if ip.is_multicast() || ip.is_broadcast() => Some("it is a multicast or broadcast address"),
         _ => is_own_address(ip).then_some("it is the host"),
     }

@@ -49,6 +49,20 @@ pub struct Spec {
     pub limits: Limits,
     /// Where it runs.
     pub placement: Placement,
+    /// Whether it is new, and whether more like it are to be expected.
+    pub start: Start,
+}
+
+/// The occasion on which a sandbox starts.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Start {
+    /// It is new.
+    #[default]
+    Cold,
+    /// It is new and of a snapshot, so a backend may keep others like it ready.
+    Warm,
+    /// It has run before, and must have the files that it had.
+    Again,
 }
 
 /// A stream of bytes in both directions.
@@ -128,4 +142,9 @@ pub trait Backend: Send + Sync {
 
     /// Every sandbox of which there is a trace.
     async fn list(&self) -> Result<Vec<SandboxId>>;
+
+    /// Those of one launch.
+    async fn list_of(&self, launch: &LaunchId) -> Result<Vec<SandboxId>> {
+        Ok(self.list().await?.into_iter().filter(|id| id.launch == *launch).collect())
+    }
 }

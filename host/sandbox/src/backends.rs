@@ -1,11 +1,12 @@
 //! Every backend as one: a new sandbox goes where its [`Spec`] says, and is found there afterwards.
 
 use async_trait::async_trait;
-use prestage_model::{BackendKind, Error, Progress, Result};
+use prestage_model::{BackendKind, Error, LaunchId, Progress, Result};
 use prestage_wire::Root;
 use serde::{Deserialize, Serialize};
 
-use crate::{Backend, Check, Connection, LayerId, Layers, Native, SandboxId, Spec, docker::Docker};
+use crate::kubernetes::Kubernetes;
+use crate::{Backend, Check, Cluster, Clusters, Connection, LayerId, Layers, Native, SandboxId, Spec, docker::Docker};
 
 /// Where a launch's sandboxes run, for as long as it lasts.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,6 +17,8 @@ pub enum Placement {
     Native,
     /// In containers of this engine.
     Docker(Engine),
+    /// In pods of this cluster.
+    Kubernetes(Box<Cluster>),
 }
 
 impl Placement {
@@ -24,6 +27,7 @@ impl Placement {
         match self {
             Self::Native => BackendKind::Native,
             Self::Docker(_) => BackendKind::Docker,
+            Self::Kubernetes(_) => BackendKind::Kubernetes,
         }
     }
 }
@@ -52,16 +56,31 @@ pub struct Engine {
 pub struct Backends {
     native: Native,
     docker: Docker,
+    /// Where there is one, it stands for all.
+    kubernetes: Option<Kubernetes>,
+    layers: Layers,
 }
 
 impl Backends {
     /// Backends that stack these layers. No engine is called until a sandbox needs it.
     pub fn new(layers: Layers) -> Self {
-        Self { native: Native::new(layers.clone()), docker: Docker::new(layers) }
+        Self { native: Native::new(layers.clone()), docker: Docker::new(layers.clone()), kubernetes: None, layers }
+    }
+
+    /// These backends, with every sandbox made and looked for in a cluster. Nothing on this machine tells of those.
+    pub fn on_cluster(self, clusters: &Clusters, cluster: Box<Cluster>) -> Result<Self> {
+        Ok(Self { kubernetes: Some(Kubernetes::new(clusters, self.layers.clone(), cluster)?), ..self })
+    }
+
+    fn cluster(&self) -> Result<&Kubernetes> {
+        self.kubernetes.as_ref().ok_or_else(|| Error::new("internal", "these backends were given no cluster"))
     }
 
     /// Finds the backend that is asked for. With no wish it is the native one or, with a warning that says why, Docker.
     pub async fn place(&self, wanted: Option<BackendKind>) -> Result<(Placement, Option<String>)> {
+        if wanted == Some(BackendKind::Kubernetes) {
+            return Ok((Placement::Kubernetes(self.cluster()?.cluster()), None));
+        }
         if wanted == Some(BackendKind::Docker) {
             return Ok((Placement::Docker(self.docker.find().await?), None));
         }
@@ -84,16 +103,23 @@ impl Backends {
         match placement {
             Placement::Native => Ok(()),
             Placement::Docker(engine) => self.docker.preload(engine, layers, progress).await,
+            Placement::Kubernetes(_) => self.cluster()?.preload(layers, progress).await,
         }
     }
 
     /// Removes what engines still keep for sandboxes and layers that are gone. Tells how many sandboxes that was.
     pub async fn collect(&self) -> Result<usize> {
-        self.docker.collect().await
+        match &self.kubernetes {
+            Some(cluster) => cluster.collect().await,
+            None => self.docker.collect().await,
+        }
     }
 
     /// What the host has and lacks for the backend that is asked for, or else for each that is here.
     pub async fn doctor(&self, wanted: Option<BackendKind>) -> Vec<Check> {
+        if let Some(cluster) = &self.kubernetes {
+            return cluster.doctor().await;
+        }
         let mut checks = Vec::new();
         if wanted != Some(BackendKind::Docker) {
             checks.extend(self.native.doctor().await);
@@ -105,6 +131,9 @@ impl Backends {
     }
 
     fn of(&self, id: &SandboxId) -> &dyn Backend {
+        if let Some(cluster) = &self.kubernetes {
+            return cluster.backend();
+        }
         self.docker.holding(id).unwrap_or(&self.native)
     }
 }
@@ -115,6 +144,7 @@ impl Backend for Backends {
         match &spec.placement {
             Placement::Native => self.native.start(id, spec).await,
             Placement::Docker(engine) => self.docker.start_on(engine, id, spec).await,
+            Placement::Kubernetes(_) => self.cluster()?.backend().start(id, spec).await,
         }
     }
 
@@ -146,7 +176,17 @@ impl Backend for Backends {
         self.of(id).destroy(id).await
     }
 
+    async fn list_of(&self, launch: &LaunchId) -> Result<Vec<SandboxId>> {
+        match &self.kubernetes {
+            Some(cluster) => cluster.backend().list_of(launch).await,
+            None => Ok(self.list().await?.into_iter().filter(|id| id.launch == *launch).collect()),
+        }
+    }
+
     async fn list(&self) -> Result<Vec<SandboxId>> {
+        if let Some(cluster) = &self.kubernetes {
+            return cluster.backend().list().await;
+        }
         Ok([self.native.list().await?, self.docker.sandboxes()?].concat())
     }
 }

@@ -5,18 +5,25 @@
 
 mod backend;
 mod backends;
+mod cluster;
 #[cfg_attr(not(feature = "docker"), path = "without_docker.rs")]
 mod docker;
 mod helper;
 mod ids;
+#[cfg_attr(not(feature = "kubernetes"), path = "without_kubernetes.rs")]
+mod kubernetes;
 mod layers;
 mod native;
+#[cfg(any(feature = "docker", feature = "kubernetes"))]
+mod oci;
 #[cfg(feature = "docker")]
 mod relay;
 mod tools;
 
-pub use backend::{Backend, Check, Connection, Duplex, SandboxId, Spec};
+pub use backend::{Backend, Check, Connection, Duplex, SandboxId, Spec, Start};
 pub use backends::{Backends, Engine, Placement};
+pub use cluster::{Cluster, OpenRepository, Repository};
+pub use kubernetes::Clusters;
 pub use layers::{Hold, LayerId, Layers};
 pub use native::{Native, on_path, short_path};
 pub use tools::{KEPT_BY_SUDO, TRUST_VARIABLES};

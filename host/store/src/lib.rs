@@ -10,6 +10,7 @@ mod access;
 mod calls;
 mod catalog;
 mod heads;
+mod identity;
 mod images;
 mod key;
 mod launches;

@@ -23,6 +23,7 @@ const VERSIONS: &[&[&str]] = &[&[
         open BIGINT NOT NULL, boot BIGINT NOT NULL, digest TEXT NOT NULL, record TEXT NOT NULL, output BYTEA NOT NULL,
         PRIMARY KEY (launch, id), UNIQUE (launch, number))",
     "CREATE INDEX open_calls ON calls (launch) WHERE open = 1",
+    "CREATE TABLE identity (one BIGINT PRIMARY KEY, name TEXT NOT NULL)",
     "CREATE TABLE images (name TEXT PRIMARY KEY, record TEXT NOT NULL)",
     "CREATE TABLE snapshots (id TEXT PRIMARY KEY, project TEXT NOT NULL, record BYTEA NOT NULL)",
     "CREATE INDEX snapshots_by_project ON snapshots (project)",

@@ -11,6 +11,7 @@ pub mod descriptors;
 pub mod folder;
 pub mod frame;
 mod greeting;
+pub mod pod;
 mod task;
 
 use std::time::Duration;
@@ -94,6 +95,9 @@ pub mod net {
     pub const GATEWAY: Ipv4Addr = Ipv4Addr::new(10, 0, 2, 2);
     /// Where the sandbox sends DNS queries.
     pub const DNS: Ipv4Addr = Ipv4Addr::new(10, 0, 2, 3);
+    /// Cloud services that hand out the host's credentials from outside the link-local range: Alibaba's, Azure's, Oracle's.
+    pub const METADATA: [Ipv4Addr; 3] =
+        [Ipv4Addr::new(100, 100, 100, 200), Ipv4Addr::new(168, 63, 129, 16), Ipv4Addr::new(192, 0, 0, 192)];
     /// The largest packet.
     pub const MTU: usize = 65520;
 }

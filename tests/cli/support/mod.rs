@@ -8,6 +8,7 @@
 //! ```
 #![allow(dead_code, unused_imports, reason = "each topic uses its own part of the harness")]
 
+mod cluster;
 mod engine;
 mod namespace;
 mod ordinary_user;
@@ -20,6 +21,7 @@ pub mod template;
 mod terminal;
 mod world;
 
+pub use cluster::Cluster;
 pub use engine::Engine;
 pub use namespace::Namespace;
 pub use process::{Ran, Run, Running, command_lines, eventually};
@@ -41,6 +43,11 @@ pub const MINI_IMAGE: &str = r"programs=$(echo /bin/{bash,cat,rm,sh,sleep})
 /// Whether these tests run as part of `tests/docker_backend`, where every [`World`] launches on Docker.
 pub fn on_docker() -> bool {
     env!("CARGO_CRATE_NAME") == "docker_backend"
+}
+
+/// Whether these tests run as part of `tests/kubernetes_backend`, where every [`World`] launches on a cluster.
+pub fn on_kubernetes() -> bool {
+    env!("CARGO_CRATE_NAME") == "kubernetes_backend"
 }
 
 /// A path in this repository.

@@ -15,7 +15,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::process::{PATIENCE, wait};
-use super::{Engine, IMAGE, Namespace, PRESTAGE, Ran, Repo, Run, Sandbox, command_lines, template};
+use super::{Cluster, Engine, IMAGE, Namespace, PRESTAGE, Ran, Repo, Run, Sandbox, command_lines, template};
 
 /// The variables that this machine may need to find its programs and reach its package mirrors.
 const INHERITED: [&str; 9] = [
@@ -57,6 +57,9 @@ impl World {
     pub fn new() -> Self {
         let world = Self::bare();
         template::copy_into(world.home());
+        if super::on_kubernetes() {
+            world.share_pushes(Cluster::shared());
+        }
         world
     }
 
@@ -89,6 +92,9 @@ impl World {
         world.set("DOCKER_HOST", format!("unix://{}/no-engine", world.dir().display()));
         if super::on_docker() {
             world.use_engine(Engine::shared());
+        }
+        if super::on_kubernetes() {
+            world.use_cluster(Cluster::shared());
         }
         world
     }
@@ -215,8 +221,12 @@ impl World {
         serde_json::from_value(self.run(&["ls", "--json"]).ok().json()).unwrap()
     }
 
-    /// The folders of the sandboxes that exist, running or not.
+    /// The folders of the sandboxes that exist, running or not. On Kubernetes, the names of their volumes.
     pub fn sandbox_dirs(&self) -> Vec<PathBuf> {
+        if super::on_kubernetes() {
+            let volumes = Cluster::shared().list("pvc", &format!("{},prestage.sandbox", self.store_label()));
+            return volumes.iter().map(|volume| volume["metadata"]["name"].to_string().into()).collect();
+        }
         let dirs = ["machine/sandboxes", "machine/containers"].map(|dir| fs::read_dir(self.home().join(dir)));
         dirs.into_iter().flatten().flatten().flatten().map(|entry| entry.path()).collect()
     }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use prestage_model::{Context, Error, EventKind, Result, Script, Status};
 use prestage_network::broker::Authority;
-use prestage_sandbox::{Hold, LayerId, SandboxId, Spec};
+use prestage_sandbox::{Hold, LayerId, SandboxId, Spec, Start};
 use prestage_wire::Task;
 use prestage_wire::inside::HOME;
 use tokio_util::sync::CancellationToken;
@@ -106,6 +106,7 @@ impl Keeper {
             layers: [&base, above].concat(),
             limits: recipe.limits,
             placement: self.placement(),
+            start: Start::Cold,
         };
         let site = Site { id, recipe: &recipe, secrets, cancel };
 
@@ -151,7 +152,7 @@ impl Keeper {
         snapshot: &Stored,
         hold: Option<Hold>,
     ) -> Result<(Arc<Live>, Sandbox)> {
-        let (live, mut sandbox) = self.create(site, spec, hold).await?;
+        let (live, mut sandbox) = self.create(site, Spec { start: Start::Warm, ..spec }, hold).await?;
         sandbox.hand_over = snapshot.hand_over.clone();
         let moved =
             guarded(&live, site.cancel, async { self.catch_up(&*live.runner().await?, snapshot).await }).await?;
@@ -169,6 +170,7 @@ impl Keeper {
         let backend = self.placement().kind().as_str().into();
         self.journal.record(EventKind::SandboxStarted { image: site.recipe.image.name.clone(), backend });
         self.note_bindings(&live, 0);
+        let spec = Spec { start: Start::Again, ..spec };
         Ok((live, Sandbox { id: site.id.clone(), spec, hand_over: HandOver::default(), baseline: Baseline::default() }))
     }
 

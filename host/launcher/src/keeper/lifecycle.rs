@@ -117,7 +117,7 @@ impl Keeper {
     /// With nothing to keep, the launch's secrets and stored edits go too.
     pub(super) async fn destroy_all_but(&self, kept: Option<&SandboxId>) -> Result<()> {
         let backend = self.launcher.backend()?;
-        for stray in backend.list().await?.iter().filter(|id| id.launch == self.journal.id && Some(*id) != kept) {
+        for stray in backend.list_of(&self.journal.id).await?.iter().filter(|id| Some(*id) != kept) {
             backend.destroy(stray).await?;
         }
         if kept.is_some() {

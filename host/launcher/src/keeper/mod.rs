@@ -87,7 +87,7 @@ impl Keeper {
     /// What the backend knows of the end of any of the launch's sandboxes.
     async fn why_ended(&self) -> Option<Error> {
         let backend = self.launcher.backend().ok()?;
-        let ours = backend.list().await.ok()?.into_iter().filter(|id| id.launch == self.journal.id);
+        let ours = backend.list_of(&self.journal.id).await.ok()?.into_iter();
         backend.why_ended(&ours.max_by_key(|id| id.number)?).await
     }
 

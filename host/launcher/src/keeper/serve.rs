@@ -77,7 +77,7 @@ pub async fn serve(launcher: Launcher, id: LaunchId, first: UnixStream) -> Resul
 impl Post {
     fn keeper_for(&self, journal: Arc<Journal>, launch: Launch, record: Record, starting: CancellationToken) -> Keeper {
         Keeper {
-            launcher: self.launcher.clone(),
+            launcher: self.launcher.placed(&record.placement),
             dir: self.dir.clone(),
             calls: Calls::new(journal.clone()),
             variables: Default::default(),

@@ -122,7 +122,8 @@ impl Launcher {
     ) -> Result<Launch> {
         // The keeper starts, and the store opens, while git reads the repository.
         let keeper = self.start_keeper(&id)?;
-        let (backends, wanted) = (self.backends()?, Self::wanted_backend(new.backend)?);
+        let wanted = Self::wanted_backend(new.backend)?;
+        let backends = self.backends_for(wanted).await?;
         let read_source = self.read_source(new.repository.as_ref(), new.reference.as_deref());
         let ((source, author), _, (placement, fell_back)) =
             tokio::try_join!(read_source, self.store(), backends.place(wanted))?;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use prestage_model::{Launch, Result, Status};
-use prestage_sandbox::LayerId;
+use prestage_sandbox::{Backend, LayerId};
 use prestage_store::LaunchFilter;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -51,23 +51,11 @@ impl Operation for Gc {
     }
 
     async fn run(self, launcher: &Launcher) -> Result<Collected> {
-        let (store, backend, mut collected) = (launcher.store().await?, launcher.backend()?, Collected::default());
-        let before = backend.list().await?;
-        launcher.settle_all().await?;
-        for sandbox in &before {
-            match store.launch(&sandbox.launch).await? {
-                // This waits for a keeper that is still cleaning up.
-                Some(Launch { id, status: Status::Removed, .. }) => {
-                    launcher.ask::<Launch>(&id, Request::Remove { force: false }).await.map(drop)?
-                }
-                Some(launch) => launcher.ask::<Launch>(&launch.id, Request::Describe).await.map(drop)?,
-                // Number 0 never holds work. Any other may be all that is left after the loss of the database.
-                None if sandbox.number == 0 => backend.destroy(sandbox).await?,
-                None => {}
-            }
+        let (store, all, mut collected) =
+            (launcher.store().await?, launcher.all_backends().await?, Collected::default());
+        for backends in &all {
+            collected.sandboxes += launcher.remove_strays(backends).await?;
         }
-        let after = backend.list().await?;
-        collected.sandboxes = before.iter().filter(|sandbox| !after.contains(sandbox)).count();
 
         let ended = store
             .launches(LaunchFilter { statuses: vec![Status::Failed, Status::Removed], ..LaunchFilter::default() })
@@ -86,7 +74,9 @@ impl Operation for Gc {
         }
         store.prune_audit(Timestamp::now() - AUDIT_LIFE).await?;
         collected.layers = launcher.collect_layers().await?;
-        collected.sandboxes += launcher.backends()?.collect().await?;
+        for backends in &all {
+            collected.sandboxes += backends.collect().await?;
+        }
         Ok(collected)
     }
 }
@@ -96,6 +86,25 @@ fn is_older(file: &Metadata, than: Duration) -> bool {
 }
 
 impl Launcher {
+    async fn remove_strays(&self, backend: &dyn Backend) -> Result<usize> {
+        let (store, before) = (self.store().await?, backend.list().await?);
+        self.settle_all().await?;
+        for sandbox in &before {
+            match store.launch(&sandbox.launch).await? {
+                // This waits for a keeper that is still cleaning up.
+                Some(Launch { id, status: Status::Removed, .. }) => {
+                    self.ask::<Launch>(&id, Request::Remove { force: false }).await.map(drop)?
+                }
+                Some(launch) => self.ask::<Launch>(&launch.id, Request::Describe).await.map(drop)?,
+                // Number 0 never holds work. Any other may be all that is left after the loss of the database.
+                None if sandbox.number == 0 => backend.destroy(sandbox).await?,
+                None => {}
+            }
+        }
+        let after: HashSet<_> = backend.list().await?.into_iter().collect();
+        Ok(before.iter().filter(|sandbox| !after.contains(sandbox)).count())
+    }
+
     /// For files that pass between a keeper and its client.
     pub(crate) fn scratch_dir(&self) -> Result<PathBuf> {
         self.home().dir("scratch")

@@ -121,6 +121,7 @@ impl Operation for Doctor {
     }
 
     async fn run(self, launcher: &Launcher) -> Result<Vec<Check>> {
-        Ok(launcher.backends()?.doctor(Launcher::wanted_backend(self.backend)?).await)
+        let wanted = Launcher::wanted_backend(self.backend)?;
+        Ok(launcher.backends_for(wanted).await?.doctor(wanted).await)
     }
 }

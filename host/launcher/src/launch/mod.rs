@@ -1,6 +1,7 @@
 //! Launching, and all that is done with a launch afterwards. Each operation is a client of the launch's keeper.
 
 pub(crate) mod client;
+mod cluster;
 mod create;
 mod follow;
 mod gc;

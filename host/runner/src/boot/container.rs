@@ -14,7 +14,7 @@ use rustix::thread::CapabilitySet;
 use super::init::Init;
 use super::namespaces::{self, Side};
 use super::sockets::Sockets;
-use super::{docker, mounts};
+use super::{docker, link, mounts};
 use crate::os::{Doing, become_user};
 use crate::serve::Changes;
 
@@ -48,7 +48,7 @@ pub fn run() -> io::Result<()> {
         replace_placeholders();
         Ok(Changes::since(created))
     };
-    Init::set_up(sockets, enter, &Rlimits::default(), docker)?.run(dir)
+    Init::set_up(sockets, Some(link::open()?), enter, &Rlimits::default(), docker)?.run(dir)
 }
 
 /// By default gVisor lays an overlay of its own, which names no folders, over the engine's, and drops it at each stop.

@@ -19,29 +19,29 @@ use crate::tools::elevate;
 
 pub struct Init {
     keepers: UnixListener,
-    tun: OwnedFd,
+    tun: Option<OwnedFd>,
     docker: OnDemand,
     sudo: Option<UnixListener>,
     inheritance: Inheritance,
 }
 
 impl Init {
-    /// As the sandbox's root, calls `enter` to set its file systems up.
+    /// As the sandbox's root, calls `enter` to set its file systems up. With no `tun`, that sets its network up too.
     pub fn set_up(
         sockets: Sockets,
+        tun: Option<OwnedFd>,
         enter: impl FnOnce() -> io::Result<Changes>,
         rlimits: &Rlimits,
         allow_docker: bool,
     ) -> io::Result<Self> {
         // The first process of a container leads a session already.
         let _ = process::setsid();
-        let tun = link::open()?;
         become_user(0, 0, &[]).doing("become the sandbox's root")?;
         process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
 
         let changes = enter()?;
         let docker = OnDemand::listen(allow_docker)?;
-        link::bring_up(&tun)?;
+        tun.iter().try_for_each(link::bring_up)?;
         rustix::system::sethostname(HOSTNAME.as_bytes())?;
         limit(rlimits).doing("set resource limits")?;
         seccomp::apply()?;
@@ -112,7 +112,7 @@ impl Init {
     }
 
     fn answer_keeper(&self, own_process: Option<&OwnedFd>) -> io::Result<()> {
-        let files: Vec<_> = [&self.tun].into_iter().chain(own_process).map(AsFd::as_fd).collect();
+        let files: Vec<_> = self.tun.iter().chain(own_process).map(AsFd::as_fd).collect();
         descriptors::send(self.keepers.accept()?.0, &files)
     }
 }

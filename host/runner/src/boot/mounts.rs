@@ -85,17 +85,17 @@ fn mount_kernel_file_systems(devices: Vec<OwnedFd>) -> io::Result<()> {
     DEVICE_LINKS.iter().try_for_each(|(name, target)| symlink(target, format!("/dev/{name}")))
 }
 
-fn attach(mount: OwnedFd, at: &str) -> io::Result<()> {
+pub fn attach(mount: OwnedFd, at: &str) -> io::Result<()> {
     rustix::mount::move_mount(mount, "", CWD, at, rustix::mount::MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)
         .doing(format_args!("mount {at}"))
 }
 
-fn clone_mount(path: &Path) -> io::Result<OwnedFd> {
+pub fn clone_mount(path: &Path) -> io::Result<OwnedFd> {
     rustix::mount::open_tree(CWD, path, OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC)
         .doing(format_args!("bind {}", path.display()))
 }
 
-fn mount(kind: &str, at: impl AsRef<Path>, flags: MountFlags, options: &str) -> io::Result<()> {
+pub fn mount(kind: &str, at: impl AsRef<Path>, flags: MountFlags, options: &str) -> io::Result<()> {
     rustix::mount::mount(kind, at.as_ref(), kind, flags, CString::new(options)?.as_c_str())
         .doing(format_args!("mount {kind}"))
 }

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
-use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime};
 
 use bollard::models::{ContainerConfig, ImageSummary};
@@ -14,13 +13,12 @@ use bollard::query_parameters::{
 use futures_util::TryStreamExt;
 use prestage_model::{Context, Error, Progress, Result};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 use tokio::io::AsyncWriteExt;
 use tokio_util::io::{ReaderStream, SyncIoBridge};
 
 use super::container::STORE_LABEL;
 use super::engine::Client;
-use crate::{LayerId, Layers, blocking};
+use crate::{LayerId, Layers, blocking, oci};
 
 /// The layers that an image was made of, as [`Stack::versions`] joined by commas.
 const LAYERS_LABEL: &str = "prestage.layers";
@@ -40,10 +38,7 @@ pub struct Stack<'a> {
 impl<'a> Stack<'a> {
     pub fn new(store: &'a Layers, ids: &[LayerId], first_id: u32) -> Result<Self> {
         let ids = store.stack(ids)?;
-        let version = |id: &LayerId| {
-            let dir = store.path(id).metadata().or_fail("layer.missing", format_args!("read layer {id}"))?;
-            Ok(format!("{id}:{first_id}:{}.{}", dir.mtime(), dir.mtime_nsec()))
-        };
+        let version = |id| oci::version(store, id, first_id);
         Ok(Self { versions: ids.iter().map(version).collect::<Result<_>>()?, store, ids, first_id })
     }
 
@@ -101,13 +96,12 @@ impl<'a> Stack<'a> {
             for id in &ids[digests.len()..] {
                 report.report(LOADING, digests.len() as u64, Some(steps));
                 let mut layer = store.pack(id, first_id)?;
-                let digest = digest(&mut layer).or_fail("layer.pack", "read a layer")?;
+                let digest = oci::digest(&mut layer).or_fail("layer.pack", "read a layer")?;
                 // If the engine has stopped reading, its answer says why.
                 let _ = archive.append_file(file_name(&digest), &mut layer);
                 digests.push(digest);
             }
-            let rootfs = json!({ "type": "layers", "diff_ids": digests });
-            let config = json!({ "os": "linux", "architecture": ARCHITECTURE, "config": { "Labels": labels }, "rootfs": rootfs });
+            let config = oci::config(&digests, &labels);
             let layers: Vec<_> = digests.iter().map(|digest| file_name(digest)).collect();
             let manifest = json!([{ "Config": "config.json", "RepoTags": [name], "Layers": layers }]);
             let _ =
@@ -125,20 +119,9 @@ impl<'a> Stack<'a> {
 }
 
 const LOADING: &str = "Loading the image into Docker";
-const ARCHITECTURE: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
 
 fn file_name(digest: &str) -> String {
     format!("{}.tar", digest.trim_start_matches("sha256:"))
-}
-
-fn digest(file: &mut File) -> io::Result<String> {
-    let (mut hash, mut reader) = (Sha256::new(), BufReader::with_capacity(1 << 20, &*file));
-    while let chunk @ [_, ..] = reader.fill_buf()? {
-        hash.update(chunk);
-        let read = chunk.len();
-        reader.consume(read);
-    }
-    file.rewind().map(|()| format!("sha256:{}", hex::encode(hash.finalize())))
 }
 
 fn add(archive: &mut tar::Builder<impl io::Write>, name: &str, content: &Value) -> io::Result<()> {
@@ -204,9 +187,7 @@ fn top_layer(mut saved: File) -> io::Result<Box<dyn Read>> {
 pub async fn collect(client: &Client, store: &Layers) -> Result<()> {
     for image in labelled(client, format!("{STORE_LABEL}={}", super::store_name(store))).await? {
         let mut layers = image.labels.get(LAYERS_LABEL).into_iter().flat_map(|layers| layers.split(','));
-        let is_stored = |version: &str| {
-            version.split(':').next().and_then(|id| id.parse().ok()).is_some_and(|id| store.contains(&id))
-        };
+        let is_stored = |version| oci::is_stored(store, version);
         let made = SystemTime::UNIX_EPOCH + Duration::from_secs(image.created.try_into().unwrap_or(0));
         let is_nameless = image.repo_tags.iter().all(|tag| tag.starts_with("<none>"));
         // An image that someone built on ours has our labels too, under a name of theirs.

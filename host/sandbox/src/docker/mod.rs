@@ -266,7 +266,7 @@ impl Backend for Docker {
     async fn start(&self, id: &SandboxId, spec: &Spec) -> Result<()> {
         match &spec.placement {
             Placement::Docker(engine) => self.start_on(engine, id, spec).await,
-            Placement::Native => self.start_on(&self.find().await?, id, spec).await,
+            _ => self.start_on(&self.find().await?, id, spec).await,
         }
     }
 

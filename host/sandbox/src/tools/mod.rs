@@ -95,6 +95,17 @@ fn texts() -> Vec<(String, u32, String)> {
     ]
 }
 
+pub(crate) fn header(kind: EntryType, mode: u32, owner: u32, size: usize) -> Header {
+    let mut header = Header::new_gnu();
+    header.set_entry_type(kind);
+    header.set_mode(mode);
+    header.set_uid(owner.into());
+    header.set_gid(owner.into());
+    header.set_size(size as u64);
+    header.set_mtime(1);
+    header
+}
+
 fn archive(
     git: &Path,
     trust_store: Option<&Path>,
@@ -102,16 +113,6 @@ fn archive(
     texts: &[(String, u32, String)],
 ) -> io::Result<Vec<u8>> {
     let mut tar = tar::Builder::new(Vec::new());
-    let header = |kind, mode, owner: u32, size: usize| {
-        let mut header = Header::new_gnu();
-        header.set_entry_type(kind);
-        header.set_mode(mode);
-        header.set_uid(owner.into());
-        header.set_gid(owner.into());
-        header.set_size(size as u64);
-        header.set_mtime(1);
-        header
-    };
     for (dir, mode, owner) in folders() {
         tar.append_data(&mut header(EntryType::Directory, mode, owner, 0), &dir[1..], io::empty())?;
     }

@@ -1,0 +1,41 @@
+//! What the backends that run our layers as an OCI image share.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Seek};
+use std::os::unix::fs::MetadataExt;
+
+use prestage_model::{Context, Result};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::{LayerId, Layers};
+
+pub const ARCHITECTURE: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+
+/// A layer's name, owner and time of making: one that is made again under its name is another.
+pub fn version(store: &Layers, id: &LayerId, first_id: u32) -> Result<String> {
+    let dir = store.path(id).metadata().or_fail("layer.missing", format_args!("read layer {id}"))?;
+    Ok(format!("{id}:{first_id}:{}.{}", dir.mtime(), dir.mtime_nsec()))
+}
+
+/// Whether the store still has the layer of this [`version`].
+pub fn is_stored(store: &Layers, version: &str) -> bool {
+    version.split(':').next().and_then(|id| id.parse().ok()).is_some_and(|id| store.contains(&id))
+}
+
+/// The configuration of an image of the tar archives with these digests.
+pub fn config(digests: &[String], labels: &Value) -> Value {
+    let rootfs = json!({ "type": "layers", "diff_ids": digests });
+    json!({ "os": "linux", "architecture": ARCHITECTURE, "config": { "Labels": labels }, "rootfs": rootfs })
+}
+
+/// Reads the file, and rewinds it.
+pub fn digest(file: &mut File) -> io::Result<String> {
+    let (mut hash, mut reader) = (Sha256::new(), BufReader::with_capacity(1 << 20, &*file));
+    while let chunk @ [_, ..] = reader.fill_buf()? {
+        hash.update(chunk);
+        let read = chunk.len();
+        reader.consume(read);
+    }
+    file.rewind().map(|()| format!("sha256:{}", hex::encode(hash.finalize())))
+}

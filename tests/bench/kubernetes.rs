@@ -1,0 +1,57 @@
+//! The Kubernetes backend beside `kubectl` on the same cluster, with the same image already on its node.
+
+use std::time::Instant;
+
+use crate::Bench;
+use crate::launch::repository;
+use crate::measure::{in_turns, time};
+use crate::report::{Row, Target};
+use crate::support::{Cluster, Run, World, eventually};
+
+pub fn launch_and_call(bench: &Bench) -> Vec<Row> {
+    let (cluster, mut world) = (Cluster::start(), World::new());
+    world.use_cluster(&cluster);
+    world.set("PRESTAGE_KUBERNETES_POOL", "1");
+    let repo = repository(&world, 200);
+    world.run(&["project", "add", "acme/web/shop", "--repo", repo.path()]).ok();
+    world
+        .run(&["profile", "add", "app", "--scope", "acme", "--snapshot", "--script", &world.script("touch ~/made")])
+        .ok();
+    let id = world.launch(&[repo.path()]).id;
+    let pod = cluster.list("pods", &format!("prestage.launch={id}")).remove(0);
+    let (name, image) = (pod["metadata"]["name"].as_str().unwrap(), &pod["spec"]["containers"][0]["image"]);
+
+    // Neither side is timed while the node is still busy with the other's pods.
+    let settle = || {
+        eventually("one spare pod and nothing under way", || {
+            let states = cluster.kubectl(&["get", "pods", "--no-headers"]).ok().stdout;
+            states.lines().count() == 2 && states.matches("Running").count() == 2
+        });
+    };
+    let mut ours = world.command(&["run", repo.path(), "--", "true"]);
+    let mut peer = cluster.command(&["run", "peer", "--restart=Never", "--image", image.as_str().unwrap()]);
+    // The pod stays, so that the time is to the first command's output, and not to the node's report of its end.
+    peer.args(["--attach", "--quiet", "--command", "--", "bash", "-c", "while echo began; do sleep 0.005; done"]);
+    let round = |_| {
+        settle();
+        let ours = time(&mut ours);
+        settle();
+        let began = Instant::now();
+        let running = peer.start();
+        running.wait_for("began");
+        let theirs = began.elapsed().as_secs_f64() * 1000.0;
+        drop(running);
+        cluster.kubectl(&["delete", "pod", "peer", "--now"]).ok();
+        [ours, theirs]
+    };
+    let rounds: Vec<_> = (0..=bench.size(15, 3)).map(round).collect();
+    let launches = [0, 1].map(|which| rounds[1..].iter().map(|round| round[which]).collect());
+
+    settle();
+    let (runs, peer) = (bench.size(100, 10), || cluster.command(&["exec", name, "--", "true"]));
+    let from_cli = in_turns(runs, [world.command(&["exec", &id, "--", "true"]), peer()]);
+    vec![
+        Row::timed("`run -- true` from the pool, 200 files", "`kubectl run`", launches, Target::TimesFaster(5.0)),
+        Row::timed("`exec -- true` on Kubernetes", "`kubectl exec`", from_cli, Target::TimesFaster(10.0)),
+    ]
+}
