@@ -27,7 +27,7 @@ fn main() -> ExitCode {
         Some(prestage_wire::inside::DOCKER_HELPER) => tools::docker::run(args.collect()),
         Some("prestage-container") => boot::container::run(),
         Some("prestage-pod") => boot::pod::run(&args.next().unwrap_or_default().to_string_lossy()),
-        Some("exe") => boot::relay::run(&args.nth(1).unwrap_or_default().to_string_lossy()),
+        Some("exe" | "102") => boot::relay::run(&args.nth(1).unwrap_or_default().to_string_lossy()),
         _ => boot::run(),
     };
     match result {

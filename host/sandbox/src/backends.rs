@@ -39,6 +39,8 @@ pub struct Engine {
     pub host: String,
     /// Whether it is Podman, which spells some options its own way.
     pub is_podman: bool,
+    /// Whether its runtime is gVisor.
+    pub is_gvisor: bool,
     /// The OCI runtime, if not the engine's default.
     pub runtime: Option<String>,
     /// Who a sandbox's root is.

@@ -104,6 +104,10 @@ impl Relay {
     /// The sign of success.
     pub const DONE: &[u8] = b"done\n";
 
+    /// Takes the place of the command's first word under gVisor, which lets no engine run that. It appears a moment
+    /// after the container has started.
+    pub const PROGRAM_IN_GVISOR: &str = "/proc/1/fd/102";
+
     /// Its command line. The sandbox could replace the program at any other path.
     pub const fn command(self) -> [&'static str; 3] {
         ["/proc/1/exe", "relay", ["runner", "link", "ready", "sync"][self as usize]]

@@ -36,14 +36,14 @@ impl Engine {
 
     pub fn start() -> Self {
         // On the same file system as Prestage's state.
-        // Debian 12's gVisor mistakes every network namespace of a recent kernel for the host's.
-        let gvisor = match std::env::var("PRESTAGE_TEST_RUNSC") {
-            Ok(newer) => json!({"path": newer, "runtimeArgs": ["--overlay2=none"]}),
-            Err(_) => {
-                json!({"path": format!("{SCRATCH}/docker-engine/usr/bin/runsc"), "runtimeArgs": ["--network=none"]})
-            }
-        };
+        let gvisor = json!({"path": format!("{SCRATCH}/gvisor/usr/bin/runsc"), "runtimeArgs": ["--network=none", "--overlay2=none"]});
         Self::start_in(SCRATCH.into(), json!({"runtimes": {"gvisor": gvisor}}))
+    }
+
+    /// Gets the program of its runtime `gvisor`.
+    pub fn install_gvisor() {
+        let mut script = Command::new(project_path("scripts/docker-engine"));
+        script.args(["gvisor", &format!("{SCRATCH}/gvisor")]).start().slow().finish().ok();
     }
 
     /// With these settings added to its `daemon.json`.

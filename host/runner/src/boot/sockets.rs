@@ -7,13 +7,15 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 
 use prestage_wire::Boot;
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{MemfdFlags, Mode, OFlags, SealFlags};
 
 use crate::os::{Doing, check, if_present, path_of};
 
 /// The descriptors by which a container's first process holds sockets that have no name.
 pub const HIDDEN_INIT: RawFd = 100;
 pub const HIDDEN_RUNNER: RawFd = 101;
+/// See [`prestage_wire::Relay::PROGRAM_IN_GVISOR`].
+const HIDDEN_PROGRAM: RawFd = 102;
 
 pub struct Sockets {
     pub init: UnixListener,
@@ -32,14 +34,28 @@ impl Sockets {
         let hide = |number: RawFd| {
             let path = Path::new("/dev/.prestage-socket");
             let listener = listen(path)?;
-            let file = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
-            // SAFETY: nothing else uses this number, and the copy stays open for good.
-            check(unsafe { libc::dup3(file.as_raw_fd(), number, libc::O_CLOEXEC) })?;
+            hold(rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?, number)?;
             fs::remove_file(path).map(|()| listener)
         };
         let hide = |number| hide(number).doing("listen for the relay");
+        if rustix::thread::no_new_privs()? {
+            hold(sealed_program()?, HIDDEN_PROGRAM)?;
+        }
         Ok(Self { init: hide(HIDDEN_INIT)?, runner: hide(HIDDEN_RUNNER)? })
     }
+}
+
+fn hold(file: impl AsRawFd, number: RawFd) -> io::Result<()> {
+    // SAFETY: nothing else uses this number, and the copy stays open for good.
+    check(unsafe { libc::dup3(file.as_raw_fd(), number, libc::O_CLOEXEC) }).map(drop)
+}
+
+/// A copy of this program that not even root can change.
+fn sealed_program() -> io::Result<File> {
+    let mut copy = File::from(rustix::fs::memfd_create("relay", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?);
+    io::copy(&mut File::open("/proc/self/exe")?, &mut copy)?;
+    rustix::fs::fcntl_add_seals(&copy, SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK | SealFlags::SEAL)?;
+    Ok(copy)
 }
 
 pub fn connect_hidden(number: RawFd) -> io::Result<UnixStream> {

@@ -142,8 +142,8 @@ pub fn configure(command: &Command, keeps_orphans: bool) -> io::Result<process::
 fn connect(process: &mut process::Command, io: Io, runner: &Runner) -> io::Result<Ends> {
     let pipe = || -> io::Result<(OwnedFd, OwnedFd)> {
         let (reader, writer) = io::pipe()?;
-        // `/dev/stdout` and its kin open the pipe anew.
-        std::os::unix::fs::fchown(&reader, Some(UID), Some(UID))?;
+        // `/dev/stdout` and its kin open the pipe anew. gVisor has no owners for pipes.
+        let _ = std::os::unix::fs::fchown(&reader, Some(UID), Some(UID));
         Ok((reader.into(), writer.into()))
     };
     let mut ends = Ends::default();

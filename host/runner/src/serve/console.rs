@@ -23,8 +23,8 @@ impl Console {
     pub fn new() -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         rustix::io::ioctl_fionbio(&reader, true)?;
-        // `> /dev/stderr` opens the pipe anew, as whichever user.
-        rustix::fs::fchmod(&writer, Mode::from_raw_mode(0o622))?;
+        // `> /dev/stderr` opens the pipe anew, as whichever user. gVisor has no modes for pipes.
+        let _ = rustix::fs::fchmod(&writer, Mode::from_raw_mode(0o622));
         // Only for speed; a user's pipes share a quota.
         let _ = rustix::pipe::fcntl_setpipe_size(&writer, 512 << 10);
         Ok(Self { reader, writer, moving: Mutex::new(()) })

@@ -33,7 +33,7 @@ impl Stat {
     }
 }
 
-/// Every live process but init and the runner's two, oldest first.
+/// Every live process but init, the runner's two, and relays, which have no parent here, oldest first.
 pub fn list() -> io::Result<Vec<Process>> {
     let ours = [1, std::process::id() as i32, std::os::unix::process::parent_id() as i32];
     let describe = |pid: i32| {
@@ -41,7 +41,7 @@ pub fn list() -> io::Result<Vec<Process>> {
         // A process whose first thread has ended shows as a zombie while its other threads run.
         let is_dead = matches!(stat.field(3)?, 'Z' | 'X') && stat.field::<u32>(20)? <= 1;
         let (parent, session, started) = (stat.field(4)?, stat.field(6)?, stat.field(22)?);
-        (!is_dead).then_some(Process { pid, parent, session, started, name: stat.name })
+        (!is_dead && parent != 0).then_some(Process { pid, parent, session, started, name: stat.name })
     };
     let pids = std::fs::read_dir("/proc")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
     let mut processes: Vec<_> = pids.filter(|pid| !ours.contains(pid)).filter_map(describe).collect();

@@ -101,31 +101,41 @@ impl Eraser {
         let stat = Stat::of(pid).ok_or(io::ErrorKind::NotFound)?;
         let memory = File::options().read(true).write(true).open(format!("/proc/{pid}/mem"))?;
         let field = |number| stat.field::<u64>(number).unwrap_or(0);
-        let mut changed = self.clear(&memory, field(48)..field(49))? | self.clear(&memory, field(50)..field(51))?;
+        let mut changed = false;
+        let mut clear = |range| self.clear(pid, &memory, range).map(|cleared| changed |= cleared);
+        clear(field(48)..field(49)).and(clear(field(50)..field(51)))?;
         if all_memory {
-            for range in writable_memory(pid)? {
-                // Some mappings, such as a file's beyond its end, cannot be read by anyone.
-                changed |= self.clear(&memory, range).unwrap_or(false);
-            }
+            writable_memory(pid)?.into_iter().try_for_each(clear)?;
         }
         Ok(changed)
     }
 
-    fn clear(&self, memory: &File, range: Range<u64>) -> io::Result<bool> {
+    fn clear(&self, pid: i32, memory: &File, range: Range<u64>) -> io::Result<bool> {
         let mut changed = false;
         for start in range.clone().step_by(BLOCK as usize) {
             let mut block = vec![0; (range.end - start).min(BLOCK + self.overlap) as usize];
-            memory.read_exact_at(&mut block, start)?;
+            // Some mappings end, as a file's does at the file's end, in pages that nobody can read.
+            let _ = memory.read_exact_at(&mut block, start);
             let weak = self.weak_entries.iter().flat_map(|(value_at, entry)| {
                 memchr::memmem::find_iter(&block, entry).map(move |at| at + value_at..at + entry.len() - 1)
             });
             for found in self.distinctive.matches(&block).into_iter().map(|found| found.range).chain(weak) {
-                memory.write_all_at(&vec![b'*'; found.len()], start + found.start as u64)?;
+                let (stars, at) = (vec![b'*'; found.len()], start + found.start as u64);
+                memory.write_all_at(&stars, at).or_else(|_| write_without_proc(pid, &stars, at))?;
                 changed = true;
             }
         }
         Ok(changed)
     }
+}
+
+/// gVisor's `/proc/PID/mem` can only be read.
+fn write_without_proc(pid: i32, bytes: &[u8], at: u64) -> io::Result<()> {
+    let ours = libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
+    let theirs = libc::iovec { iov_base: at as *mut _, iov_len: bytes.len() };
+    // SAFETY: the call reads `bytes`, and writes only to another process.
+    let written = check(unsafe { libc::process_vm_writev(pid, &ours, 1, &theirs, 1, 0) })?;
+    if written as usize == bytes.len() { Ok(()) } else { Err(io::ErrorKind::WriteZero.into()) }
 }
 
 /// The mappings that a process can write to and has touched.

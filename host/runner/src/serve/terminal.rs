@@ -5,6 +5,7 @@ use std::os::fd::OwnedFd;
 
 use prestage_wire::WindowSize;
 use prestage_wire::inside::UID;
+use rustix::fs::Mode;
 use rustix::pty::OpenptFlags;
 use rustix::termios::{InputModes, OptionalActions, Winsize};
 
@@ -13,7 +14,9 @@ pub fn open(size: WindowSize) -> io::Result<(OwnedFd, OwnedFd)> {
     let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
     let ours = rustix::pty::openpt(flags)?;
     rustix::pty::unlockpt(&ours)?;
-    let theirs = rustix::pty::ioctl_tiocgptpeer(&ours, flags)?;
+    // gVisor knows the other end only by its name.
+    let by_name = |_| rustix::fs::open(rustix::pty::ptsname(&ours, [])?, flags.into(), Mode::empty());
+    let theirs = rustix::pty::ioctl_tiocgptpeer(&ours, flags).or_else(by_name)?;
     std::os::unix::fs::fchown(&theirs, Some(UID), None)?;
     let mut modes = rustix::termios::tcgetattr(&theirs)?;
     modes.input_modes |= InputModes::IUTF8;

@@ -19,9 +19,6 @@ const OLDEST_API: (usize, usize) = (1, 41);
 const GREETING_PATIENCE: Duration = Duration::from_secs(20);
 const PATIENCE: Duration = Duration::from_secs(30 * 60);
 
-/// gVisor and Kata, by the names that their runtimes usually have.
-const OWN_KERNELS: [&str; 3] = ["runsc", "gvisor", "kata"];
-
 const RUNTIME: &str = "PRESTAGE_DOCKER_RUNTIME";
 const PRIVILEGED: &str = "PRESTAGE_DOCKER_PRIVILEGED";
 const RELAY: &str = "PRESTAGE_DOCKER_RELAY";
@@ -80,7 +77,8 @@ pub async fn find() -> Result<(Engine, String)> {
     }
     let used = runtime.clone().or(info.default_runtime).unwrap_or_default();
     let used = format!("{used} {}", programs.get(&used).and_then(|it| it.path.as_deref()).unwrap_or_default());
-    let has_own_kernel = OWN_KERNELS.iter().any(|name| used.contains(name));
+    let is_gvisor = used.contains("runsc") || used.contains("gvisor");
+    let has_own_kernel = is_gvisor || used.contains("kata");
     let here = rustix::system::uname();
     let is_here = info.name.is_some_and(|name| name == here.nodename().to_string_lossy())
         && info.kernel_version.is_some_and(|version| version == here.release().to_string_lossy());
@@ -103,7 +101,7 @@ pub async fn find() -> Result<(Engine, String)> {
     let controllers = [("memory", info.memory_limit), ("cpu", info.cpu_cfs_quota), ("pids", info.pids_limit)];
     let controllers = controllers.into_iter().filter(|(_, has)| *has == Some(true)).map(|(it, _)| it.into()).collect();
     let docker_inside = root != Root::Real && (privileged || is_sysbox);
-    let engine = Engine { host, is_podman, runtime, root, relayed, docker_inside, controllers };
+    let engine = Engine { host, is_podman, is_gvisor, runtime, root, relayed, docker_inside, controllers };
     Ok((engine, info.server_version.unwrap_or_default()))
 }
 
@@ -156,8 +154,12 @@ impl Client {
 fn failure(host: &str, doing: &str, error: &ApiError) -> Error {
     let cause = match error {
         ApiError::DockerResponseServerError { message, .. } | ApiError::DockerStreamError { error: message } => {
+            let hint = match message.contains("network enabled in root network namespace") {
+                true => "add \"--network=none\" to gVisor's runtimeArgs in the engine's daemon.json",
+                false => "`prestage doctor --backend docker` tries it out",
+            };
             return Error::new("docker.refused", format!("the Docker Engine could not {doing}: {}", message.trim()))
-                .hint("`prestage doctor --backend docker` tries it out");
+                .hint(hint);
         }
         ApiError::SocketNotFoundError(_) => "there is no such socket".into(),
         _ => std::iter::successors(Some(error as &dyn std::error::Error), |it| it.source())

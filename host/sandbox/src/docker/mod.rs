@@ -25,6 +25,7 @@ use crate::{Backend, Connection, Engine, LayerId, Layers, Placement, SandboxId, 
 use container::Container;
 use engine::{Client, found, has_status};
 use images::Stack;
+use relayed::Relayed;
 
 /// Holds a folder for each sandbox, made before its container and removed after it.
 const CONTAINERS: &str = "containers";
@@ -94,12 +95,9 @@ impl Docker {
             None => self.create(&client, engine, id, spec).await?,
         };
         self.run(&client, id, &record, false).await?;
-        if !record.engine.relayed {
-            return self.wait_for_init(&client, id).await;
-        }
-        match relayed::ask(&client, &container::name(id), Relay::Ready).await {
-            Ok(true) => Ok(()),
-            _ => Err(self.last_words(&client, id).await),
+        match self.relay(id).await {
+            None => self.wait_for_init(&client, id).await,
+            Some(relayed) => self.wait_for_relay(&relayed?, id).await,
         }
     }
 
@@ -111,9 +109,10 @@ impl Docker {
         serde_json::from_slice(&fs::read(self.dir(id).join(RECORD)).ok()?).ok()
     }
 
-    /// The engine of a sandbox that is reached through it.
-    async fn relay(&self, id: &SandboxId) -> Option<Result<Client>> {
-        Some(Client::connect(&self.record(id).filter(|record| record.engine.relayed)?.engine.host).await)
+    /// `None` for a sandbox whose sockets we share.
+    async fn relay(&self, id: &SandboxId) -> Option<Result<Relayed>> {
+        let Engine { host, is_gvisor, .. } = self.record(id).filter(|record| record.engine.relayed)?.engine;
+        Some(Client::connect(&host).await.map(|client| Relayed { client, container: container::name(id), is_gvisor }))
     }
 
     async fn client(&self, engine: &Engine) -> Result<Client> {
@@ -181,6 +180,16 @@ impl Docker {
                 return Err(elsewhere("the container runs, but its sockets do not appear on this machine"));
             }
             tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+        Ok(())
+    }
+
+    async fn wait_for_relay(&self, relayed: &Relayed, id: &SandboxId) -> Result<()> {
+        let began = Instant::now();
+        while !relayed.ask(Relay::Ready).await.unwrap_or(false) {
+            if !self.runs(&relayed.client, id).await? || began.elapsed() > BOOT_PATIENCE {
+                return Err(self.last_words(&relayed.client, id).await);
+            }
         }
         Ok(())
     }
@@ -273,7 +282,7 @@ impl Backend for Docker {
     async fn connect(&self, id: &SandboxId) -> Result<Option<Connection>> {
         match self.relay(id).await {
             None => init::dial(self.dir(id)).await,
-            Some(Ok(client)) => relayed::dial(client, container::name(id)).await,
+            Some(Ok(relayed)) => relayed.dial().await,
             Some(Err(_)) => Ok(None),
         }
     }
@@ -281,7 +290,7 @@ impl Backend for Docker {
     async fn is_running(&self, id: &SandboxId) -> Result<bool> {
         match self.relay(id).await {
             None => init::is_running(&self.dir(id)),
-            Some(Ok(client)) => Ok(self.runs(&client, id).await.unwrap_or(false)),
+            Some(Ok(relayed)) => Ok(self.runs(&relayed.client, id).await.unwrap_or(false)),
             Some(Err(_)) => Ok(false),
         }
     }
@@ -300,8 +309,8 @@ impl Backend for Docker {
     }
 
     async fn sync(&self, id: &SandboxId) -> Result<()> {
-        if let Some(Ok(client)) = self.relay(id).await {
-            relayed::ask(&client, &container::name(id), Relay::Sync).await?;
+        if let Some(Ok(relayed)) = self.relay(id).await {
+            relayed.ask(Relay::Sync).await?;
         }
         // Only the engine may open its folder.
         tokio::task::spawn_blocking(rustix::fs::sync).await.or_fail("disk.sync", "write files to disk")

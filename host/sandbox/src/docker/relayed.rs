@@ -42,43 +42,57 @@ pub async fn created(client: &Client, container: &str) -> Result<SystemTime> {
     created.and_then(SystemTime::try_from).or_fail("docker.refused", "read when the engine made the sandbox")
 }
 
-/// `None` if the container is not running.
-async fn open(client: &Client, container: &str, relay: Relay) -> Result<Option<Box<dyn Duplex>>> {
-    let config = ExecConfig {
-        cmd: Some(relay.command().map(Into::into).into()),
-        attach_stdin: Some(true),
-        attach_stdout: Some(true),
-        ..ExecConfig::default()
-    };
-    let start = async {
-        let exec = client.api.create_exec(container, config).await?;
-        let options = StartExecOptions { output_capacity: Some(1 << 18), ..StartExecOptions::default() };
-        client.api.start_exec(&exec.id, Some(options)).await
-    };
-    match start.await {
-        Ok(StartExecResults::Attached { output, input }) => {
-            let output = StreamReader::new(output.map_ok(LogOutput::into_bytes).map_err(io::Error::other));
-            Ok(Some(Box::new(tokio::io::join(output, input))))
+/// A container, and the way to it.
+#[derive(Clone)]
+pub struct Relayed {
+    pub client: Client,
+    pub container: String,
+    pub is_gvisor: bool,
+}
+
+impl Relayed {
+    /// `None` if the container is not running.
+    async fn open(&self, relay: Relay) -> Result<Option<Box<dyn Duplex>>> {
+        let mut command = relay.command();
+        if self.is_gvisor {
+            command[0] = Relay::PROGRAM_IN_GVISOR;
         }
-        Ok(StartExecResults::Detached) => Ok(None),
-        Err(error) if has_status(&error, 404) || has_status(&error, 409) => Ok(None),
-        Err(error) => Err(client.failed("reach the sandbox")(error)),
+        let config = ExecConfig {
+            cmd: Some(command.map(Into::into).into()),
+            attach_stdin: Some(true),
+            attach_stdout: Some(true),
+            ..ExecConfig::default()
+        };
+        let start = async {
+            let exec = self.client.api.create_exec(&self.container, config).await?;
+            let options = StartExecOptions { output_capacity: Some(1 << 18), ..StartExecOptions::default() };
+            self.client.api.start_exec(&exec.id, Some(options)).await
+        };
+        match start.await {
+            Ok(StartExecResults::Attached { output, input }) => {
+                let output = StreamReader::new(output.map_ok(LogOutput::into_bytes).map_err(io::Error::other));
+                Ok(Some(Box::new(tokio::io::join(output, input))))
+            }
+            Ok(StartExecResults::Detached) => Ok(None),
+            Err(error) if has_status(&error, 404) || has_status(&error, 409) => Ok(None),
+            Err(error) => Err(self.client.failed("reach the sandbox")(error)),
+        }
     }
-}
 
-/// Whether the relay did this in a running sandbox.
-pub async fn ask(client: &Client, container: &str, relay: Relay) -> Result<bool> {
-    let Some(mut stream) = open(client, container, relay).await? else { return Ok(false) };
-    let mut said = [0; Relay::DONE.len()];
-    Ok(stream.read_exact(&mut said).await.is_ok() && said == Relay::DONE)
-}
+    /// Whether the relay did this in a running sandbox.
+    pub async fn ask(&self, relay: Relay) -> Result<bool> {
+        let Some(mut stream) = self.open(relay).await? else { return Ok(false) };
+        let mut said = [0; Relay::DONE.len()];
+        Ok(stream.read_exact(&mut said).await.is_ok() && said == Relay::DONE)
+    }
 
-pub async fn dial(client: Client, container: String) -> Result<Option<Connection>> {
-    let Some(runner) = open(&client, &container, Relay::Runner).await? else { return Ok(None) };
-    let open_link = move || {
-        let (client, container) = (client.clone(), container.clone());
-        async move { open(&client, &container, Relay::Link).await.ok().flatten() }
-    };
-    let link = crate::relay::link(open_link).or_fail("sandbox.connect", "make the sandbox's link")?;
-    Ok(Some(Connection { runner, link: Some(link) }))
+    pub async fn dial(self) -> Result<Option<Connection>> {
+        let Some(runner) = self.open(Relay::Runner).await? else { return Ok(None) };
+        let open_link = move || {
+            let relayed = self.clone();
+            async move { relayed.open(Relay::Link).await.ok().flatten() }
+        };
+        let link = crate::relay::link(open_link).or_fail("sandbox.connect", "make the sandbox's link")?;
+        Ok(Some(Connection { runner, link: Some(link) }))
+    }
 }

@@ -88,7 +88,7 @@ impl Bash {
                 Heard::Cancel | Heard::Deadline => return Err(io::Error::other("its shell was still starting")),
             }
         }
-        let (call, mut pump, tree) = (ticket.call, folder.prepare(&text.text)?, Tree::from_now(self.pid()));
+        let (call, (mut pump, writers), tree) = (ticket.call, folder.prepare(&text.text)?, Tree::from_now(self.pid()));
         let slot = runner.ledger.begin(call, tree)?;
         // A shell that has died is noticed below.
         let _ = self.input.write_all(format!("{}\n", folder.pipes).as_bytes());
@@ -96,6 +96,7 @@ impl Bash {
         let turn =
             self.see_through(runner, ticket, &mut pump, tree, deadline).unwrap_or_else(|_| std::process::abort());
         slot.end();
+        drop(writers);
         match &turn {
             Turn::Ran(called) if called.shell_ended => drop(folder.keep_last(self.pid())),
             Turn::Ran(_) if self.has_saved => drop(folder.keep_draft()),

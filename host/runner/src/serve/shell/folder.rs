@@ -101,11 +101,15 @@ impl Folder {
         }
     }
 
-    /// Puts a call's text in place, and opens the pipes for its output.
-    pub fn prepare(&self, text: &str) -> io::Result<Pump> {
+    /// Puts a call's text in place, and opens the pipes for its output. Until the shell has them open, gVisor would take
+    /// them for ended, so they come with writers to hold meanwhile.
+    pub fn prepare(&self, text: &str) -> io::Result<(Pump, Vec<File>)> {
         self.command.write_all_at(text.as_bytes(), 0)?;
         self.command.set_len(text.len() as u64)?;
-        open_pipes(&self.dir, self.pipes)
+        let pump = open_pipes(&self.dir, self.pipes)?;
+        let hold =
+            |(_, ending): &(Stream, &str)| open_in(&self.dir, &format!("{}.{ending}", self.pipes), OFlags::WRONLY);
+        Ok((pump, PIPES.iter().map(hold).collect::<io::Result<_>>()?))
     }
 
     /// Leaves the pipes to whatever still holds them, so that it writes into no later call.

@@ -13,7 +13,7 @@ use crate::serve::processes::{self, Stat};
 #[derive(Clone, Copy)]
 pub struct Tree {
     pub shell: i32,
-    /// The moment, in the clock ticks by which processes are dated; or 0 in gVisor, which dates none.
+    /// The moment, in the clock ticks by which processes are dated.
     pub tick: u64,
     /// The newest process then, which settles the order within that tick.
     pub last_pid: i32,
@@ -24,21 +24,18 @@ impl Tree {
         let (now, rate) = (clock_gettime(ClockId::Boottime), rustix::param::clock_ticks_per_second());
         let load = std::fs::read_to_string("/proc/loadavg").unwrap_or_default();
         let last_pid = load.split_whitespace().nth(4).and_then(|pid| pid.parse().ok()).unwrap_or(0);
-        if last_pid == 0 {
-            return Self { shell, tick: 0, last_pid: next_pid() };
+        // gVisor does not tell.
+        if last_pid == 0
+            && let Some((tick, last_pid)) = date_a_thread()
+        {
+            return Self { shell, tick, last_pid };
         }
         Self { shell, tick: now.tv_sec as u64 * rate + now.tv_nsec as u64 * rate / 1_000_000_000, last_pid }
     }
 
     fn holds(&self, process: &Process) -> bool {
         let is_child = process.parent == self.shell || (process.parent == 1 && process.session == self.shell);
-        // gVisor's ids go round at 65536.
-        let since = |pid: i32| (pid - self.last_pid) as u16;
-        is_child
-            && match self.tick {
-                0 => since(process.pid) < since(next_pid()),
-                tick => (process.started, process.pid) > (tick, self.last_pid),
-            }
+        is_child && (process.started, process.pid) > (self.tick, self.last_pid)
     }
 
     /// Ends them and the shell. That is stopped first and killed last, so it starts nothing more and keeps the orphans.
@@ -55,8 +52,11 @@ impl Tree {
     }
 }
 
-/// A thread takes its id from the same count as a process.
-fn next_pid() -> i32 {
-    let thread = std::thread::Builder::new().spawn(|| rustix::thread::gettid().as_raw_pid());
-    thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(0)
+/// A new thread takes its date and its id from the same counts as a process.
+fn date_a_thread() -> Option<(u64, i32)> {
+    let date = || {
+        let id = rustix::thread::gettid().as_raw_pid();
+        Some((Stat::of(id)?.field(22)?, id))
+    };
+    std::thread::Builder::new().spawn(date).ok()?.join().ok()?
 }
