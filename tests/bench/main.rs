@@ -19,6 +19,7 @@ mod output;
 mod plugins;
 mod report;
 mod scan;
+mod servers;
 mod snapshot;
 mod store;
 
@@ -47,6 +48,8 @@ const SUITES: &[(&str, Suite)] = &[
     ("idle", memory::idle),
     ("snapshot", snapshot::warm),
     ("store", store::full),
+    ("servers-native", servers::native),
+    ("servers-cluster", servers::on_cluster),
     ("network", network::download),
     ("allowlist", allowlist::cost),
 ];

@@ -30,6 +30,7 @@ mod scan;
 mod script;
 mod secrecy;
 mod secrets;
+mod servers;
 mod setup;
 mod snapshots;
 mod unprivileged;

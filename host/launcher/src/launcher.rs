@@ -33,6 +33,7 @@ struct Shared {
     clusters: Clusters,
     followers: Followers,
     launch_scopes: LaunchScopes,
+    fleet: crate::servers::Fleet,
 }
 
 impl Launcher {
@@ -47,6 +48,7 @@ impl Launcher {
                 followers: Followers::default(),
                 clusters: Clusters::new(prestage_image::OPEN_REPOSITORY),
                 launch_scopes: LaunchScopes::default(),
+                fleet: Default::default(),
             }),
             caller: Caller::Operator,
             is_audited: false,
@@ -187,13 +189,13 @@ impl Launcher {
         &self.shared.plugin_host
     }
 
-    /// The store, with its key in `PRESTAGE_KEY_FILE` or else in the state folder.
+    pub(crate) fn fleet(&self) -> &crate::servers::Fleet {
+        &self.shared.fleet
+    }
+
+    /// The store: at `PRESTAGE_DATABASE_URL`, or else in the state folder. Its key is in
+    /// `PRESTAGE_KEY_FILE` or else in the state folder.
     pub async fn store(&self) -> Result<&Store> {
-        let open = || async {
-            let key_file = std::env::var_os("PRESTAGE_KEY_FILE").filter(|path| !path.is_empty());
-            let key_file = key_file.map_or_else(|| self.home().path().join("store.key"), Into::into);
-            Store::open(&self.home().dir("store")?, &key_file).await
-        };
-        self.shared.store.get_or_try_init(open).await
+        self.shared.store.get_or_try_init(|| Box::pin(self.open_store())).await
     }
 }

@@ -24,6 +24,7 @@ mod repo;
 mod runner;
 pub mod scan;
 pub mod secrets;
+pub mod servers;
 pub mod setup;
 pub mod snapshots;
 mod tree;

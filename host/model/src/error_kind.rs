@@ -76,12 +76,12 @@ const SUBJECTS: Table = &[
     (
         Invalid,
         "agent apply automation binding cli devcontainer file http image leak name network plugin port profile project pull \
-        push repo request scan scope script secret setup variable webhook",
+        migrate push repo request scan scope script secret setup variable webhook",
     ),
     (Unauthenticated, "auth"),
     (Denied, "access"),
     (Limit, "limit quota"),
-    (Unavailable, "backend call docker exec github host keeper kubernetes registry sandbox server"),
+    (Unavailable, "backend call docker exec github host keeper kubernetes machine registry sandbox server"),
     (Internal, "disk git home internal io layer mcp setting store"),
 ];
 

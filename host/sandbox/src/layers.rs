@@ -134,7 +134,7 @@ impl Layers {
     }
 
     /// A layer as a tar archive in a file without a name, with `first_id` added to every owner.
-    pub(crate) fn pack(&self, id: &LayerId, first_id: u32) -> Result<File> {
+    pub fn pack(&self, id: &LayerId, first_id: u32) -> Result<File> {
         let ids = if self.is_unmapped(id) { None } else { Some(crate::ids::of_store(&self.machine)?) };
         let files = tempfile::tempfile_in(&self.machine).and_then(|tar| Ok((tar.try_clone()?, tar)));
         let (output, mut tar) = files.or_fail("layer.pack", "make a temporary file")?;

@@ -33,7 +33,11 @@ impl Store {
     ) -> Result<()> {
         let sql = "INSERT INTO audit (id, scope, created, record) VALUES ($1, $2, $3, $4)
             ON CONFLICT (id) DO UPDATE SET scope = excluded.scope, record = excluded.record";
-        self.db.execute(sql, params![id, scope.map_or("", Scope::as_str), time, Value::json(entry)?]).await.map(drop)
+        self.db
+            .lane(id)
+            .execute(sql, params![id, scope.map_or("", Scope::as_str), time, Value::json(entry)?])
+            .await
+            .map(drop)
     }
 
     /// The entries within a scope that come before an id, newest first.

@@ -30,14 +30,14 @@ impl Store {
             VALUES ($1, $2, $3, 1, $4, $5, $6, $7) ON CONFLICT (launch, id) DO NOTHING";
         let (id, record) = (call.id.as_str(), Value::json(call)?);
         let values = params![launch.as_str(), id, call.number, *boot, digest.as_str(), record, Vec::new()];
-        Ok(self.db.execute(sql, values).await? == 1)
+        Ok(self.db.lane(launch.as_str()).execute(sql, values).await? == 1)
     }
 
     /// Records a call's output so far, and its outcome once it has one.
     pub async fn save_call(&self, launch: &LaunchId, call: &Call, output: Vec<u8>) -> Result<()> {
         let sql = "UPDATE calls SET open = $3, record = $4, output = $5 WHERE launch = $1 AND id = $2";
         let values = params![launch.as_str(), call.id.as_str(), call.outcome.is_none(), Value::json(call)?, output];
-        self.db.execute(sql, values).await.map(drop)
+        self.db.lane(launch.as_str()).execute(sql, values).await.map(drop)
     }
 
     /// One call, with its output.
@@ -70,6 +70,10 @@ impl Store {
     pub async fn drop_call_output(&self, launch: &LaunchId, numbers: std::ops::Range<u64>) -> Result<()> {
         let sql = "UPDATE calls SET output = $4
             WHERE launch = $1 AND number >= $2 AND number < $3 AND open = 0 AND LENGTH(output) > 0";
-        self.db.execute(sql, params![launch.as_str(), numbers.start, numbers.end, Vec::new()]).await.map(drop)
+        self.db
+            .lane(launch.as_str())
+            .execute(sql, params![launch.as_str(), numbers.start, numbers.end, Vec::new()])
+            .await
+            .map(drop)
     }
 }

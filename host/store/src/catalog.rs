@@ -19,7 +19,7 @@ pub use self::scopes::Binding;
 pub use self::secrets::{SecretEntry, SecretSource, StoredSecret};
 pub use self::variables::StoredVariable;
 use crate::Store;
-use crate::sqlite::Transaction;
+use crate::db::Transaction;
 
 /// Reads what people keep. It has the connection to itself, so drop it before using the [`Store`] in any other way.
 pub struct Catalog {

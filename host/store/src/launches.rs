@@ -5,8 +5,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::Store;
+use crate::db::Transaction;
 use crate::sql::{Conditions, Value, params};
-use crate::sqlite::Connection;
 
 const EVERY_STATUS: &[Status] = &[Status::Starting, Status::Ready, Status::Stopped, Status::Failed, Status::Removed];
 
@@ -57,7 +57,7 @@ impl Store {
         let Launch { id, status, .. } = launch;
         let (record, detail) = (Value::json(launch)?, detail.map(|it| self.encrypt_detail(id, it)).transpose()?);
         let sql = "UPDATE launches SET status = $2, record = $3, detail = COALESCE($4, detail) WHERE id = $1";
-        let transaction = self.db.begin().await?;
+        let transaction = self.db.lane(id.as_str()).begin().await?;
         if transaction.execute(sql, params![id.as_str(), status.as_str(), record, detail]).await? == 0 {
             return Err(
                 Error::new("launch.unknown", format!("there is no launch {id}")).hint("`prestage ls` lists them")
@@ -109,6 +109,7 @@ impl Store {
 
     /// Forgets a launch, its timeline and its secrets.
     pub async fn delete_launch(&self, id: &LaunchId) -> Result<()> {
+        self.remove_files(id.as_str(), "").await?;
         self.db.execute("DELETE FROM launches WHERE id = $1", params![id.as_str()]).await.map(drop)
     }
 
@@ -125,19 +126,23 @@ impl Store {
 
     /// Keeps one more value for a launch, beside any earlier one of that name.
     pub async fn add_launch_secret(&self, id: &LaunchId, name: &str, value: &Secret) -> Result<()> {
-        let transaction = self.db.begin().await?;
+        let transaction = self.db.lane(id.as_str()).begin().await?;
         self.insert_launch_secret(&transaction, id, name, value).await?;
         transaction.commit().await
     }
 
     /// Forgets a launch's secrets.
     pub async fn drop_launch_secrets(&self, id: &LaunchId) -> Result<()> {
-        self.db.execute("DELETE FROM launch_secrets WHERE launch = $1", params![id.as_str()]).await.map(drop)
+        self.db
+            .lane(id.as_str())
+            .execute("DELETE FROM launch_secrets WHERE launch = $1", params![id.as_str()])
+            .await
+            .map(drop)
     }
 
     /// Adds to a launch's timeline. If a `seq` is taken, nothing is added.
     pub async fn append_events(&self, id: &LaunchId, events: &[Event]) -> Result<()> {
-        let transaction = self.db.begin().await?;
+        let transaction = self.db.lane(id.as_str()).begin().await?;
         insert_events(&transaction, id, events).await?;
         transaction.commit().await
     }
@@ -158,7 +163,7 @@ impl Store {
         self.encrypt_json(&["launches", id.as_str()], detail)
     }
 
-    async fn insert_launch_secret(&self, to: &Connection, id: &LaunchId, name: &str, value: &Secret) -> Result<()> {
+    async fn insert_launch_secret(&self, to: &Transaction, id: &LaunchId, name: &str, value: &Secret) -> Result<()> {
         let value = self.encrypt(&["launch_secrets", id.as_str(), name], value.expose())?;
         let sql = "INSERT INTO launch_secrets (launch, place, name, value)
             SELECT $1, COALESCE(MAX(place), 0) + 1, $2, $3 FROM launch_secrets WHERE launch = $1";
@@ -166,7 +171,7 @@ impl Store {
     }
 }
 
-async fn insert_events(to: &Connection, id: &LaunchId, events: &[Event]) -> Result<()> {
+async fn insert_events(to: &Transaction, id: &LaunchId, events: &[Event]) -> Result<()> {
     for event in events {
         let sql = "INSERT INTO events (launch, seq, record) VALUES ($1, $2, $3)";
         to.execute(sql, params![id.as_str(), event.seq, Value::json(event)?]).await?;

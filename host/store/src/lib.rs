@@ -1,7 +1,7 @@
 //! Prestage's state in a SQL database, with values encrypted at rest.
 //!
 //! Any number of processes may use one [`Store`] at once. Each file here holds the queries of one subject, in SQL that
-//! SQLite and PostgreSQL both accept; only `sqlite.rs` knows which of them is underneath.
+//! SQLite and PostgreSQL both accept; `db.rs` says what they may count on, and alone knows which is underneath.
 //!
 //! What a person stores is on disk when its method returns. What a launch records survives the death of any process at
 //! once, and a power cut after the next [`Store::flush`].
@@ -9,13 +9,20 @@
 mod access;
 mod calls;
 mod catalog;
+mod db;
+mod fence;
+mod files;
 mod heads;
 mod identity;
 mod images;
 mod key;
 mod launches;
 mod leases;
+mod machines;
 mod memos;
+mod migration;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod schema;
 mod setups;
 mod snapshots;
@@ -29,24 +36,46 @@ use prestage_model::{Result, Secret};
 
 pub use crate::calls::JournalledCall;
 pub use crate::catalog::{Binding, Catalog, Edit, SecretEntry, SecretSource, Shelf, StoredSecret, StoredVariable};
+use crate::db::Database;
+pub use crate::files::{FileChange, Stretch};
 use crate::key::Key;
 pub use crate::launches::LaunchFilter;
-use crate::sqlite::Database;
+pub use crate::machines::Machine;
+pub use crate::migration::Migration;
 
-/// The database and its key. Clones share one connection.
+/// The database and its key. Clones share their connections.
 #[derive(Clone)]
 pub struct Store {
     db: Database,
     /// A key that is lost or wrong fails only what needs it.
     key: Arc<Result<Key>>,
+    fence: Option<Arc<fence::Fence>>,
 }
 
 impl Store {
     /// Opens the store in this folder. A new store takes the key in `key_file`, which is made if it is missing.
     pub async fn open(dir: &Path, key_file: &Path) -> Result<Self> {
-        let db = Database::open(dir).await?;
+        Self::on(Database::Sqlite(sqlite::Database::open(dir).await?), key_file).await
+    }
+
+    /// The same, for the PostgreSQL database at this URL. No error quotes the URL.
+    pub async fn connect(url: &str, key_file: &Path) -> Result<Self> {
+        Self::on(Database::connect(url).await?, key_file).await
+    }
+
+    /// Whether this folder holds a store.
+    pub fn exists(dir: &Path) -> bool {
+        dir.join(sqlite::FILE).exists()
+    }
+
+    async fn on(db: Database, key_file: &Path) -> Result<Self> {
         let key_check = schema::prepare(&db, || Key::read_or_create(key_file)?.check()).await?;
-        Ok(Self { db, key: Arc::new(Key::read_matching(key_file, &key_check)) })
+        Ok(Self { db, key: Arc::new(Key::read_matching(key_file, &key_check)), fence: None })
+    }
+
+    /// Fails if the key is lost or wrong.
+    pub fn check_key(&self) -> Result<()> {
+        self.key().map(drop)
     }
 
     /// Makes all that has been written so far survive a power cut.

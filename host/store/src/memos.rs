@@ -14,7 +14,6 @@ use zeroize::Zeroizing;
 
 use crate::Store;
 use crate::key::Key;
-use crate::leases::expiry;
 use crate::sql::params;
 
 const PLACE: &[&str] = &["memos"];
@@ -27,6 +26,10 @@ fn key_of(name: &str) -> Key {
     Key::from_bytes(Sha256::new_with_prefix("key ").chain_update(name).finalize().into())
 }
 
+fn expiry(life: Duration) -> Timestamp {
+    Timestamp::now().checked_add(life).unwrap_or(Timestamp::MAX)
+}
+
 impl Store {
     /// Adds or replaces a memo, and forgets those whose time is up.
     pub async fn put_memo(&self, name: &str, memo: &impl Serialize, life: Duration) -> Result<()> {
@@ -34,8 +37,12 @@ impl Store {
         let record = self.encrypt(PLACE, &key_of(name).encrypt(PLACE, &plain)?)?;
         let sql = "INSERT INTO memos (id, expires, record) VALUES ($1, $2, $3)
             ON CONFLICT (id) DO UPDATE SET expires = excluded.expires, record = excluded.record";
-        self.db.execute(sql, params![id_of(name), expiry(life), record]).await?;
-        self.db.execute("DELETE FROM memos WHERE expires <= $1", params![Timestamp::now()]).await.map(drop)
+        self.db.lane(&id_of(name)).execute(sql, params![id_of(name), expiry(life), record]).await?;
+        self.db
+            .lane("memos")
+            .execute("DELETE FROM memos WHERE expires <= $1", params![Timestamp::now()])
+            .await
+            .map(drop)
     }
 
     /// A memo whose time is not up.

@@ -2,8 +2,8 @@
 
 use prestage_model::{Error, Result};
 
+use crate::db::Database;
 use crate::sql::{Row, params};
-use crate::sqlite::Database;
 
 /// The statements of each version, oldest first. A version that has been released never changes.
 const VERSIONS: &[&[&str]] = &[&[
@@ -30,6 +30,13 @@ const VERSIONS: &[&[&str]] = &[&[
     "CREATE TABLE leases (name TEXT PRIMARY KEY, holder TEXT NOT NULL, expires BIGINT NOT NULL)",
     "CREATE TABLE memos (id TEXT PRIMARY KEY, expires BIGINT NOT NULL, record BYTEA NOT NULL)",
     "CREATE INDEX memos_by_expiry ON memos (expires)",
+    "CREATE TABLE machines (
+        id TEXT PRIMARY KEY, name TEXT NOT NULL, address TEXT NOT NULL, renewed BIGINT NOT NULL, lasts BIGINT NOT NULL)",
+    "CREATE TABLE keepers (launch TEXT PRIMARY KEY, machine TEXT NOT NULL, term BIGINT NOT NULL)",
+    "CREATE INDEX keepers_by_machine ON keepers (machine)",
+    "CREATE TABLE files (
+        owner TEXT NOT NULL, name TEXT NOT NULL, start BIGINT NOT NULL, finish BIGINT NOT NULL, content BYTEA NOT NULL,
+        PRIMARY KEY (owner, name, start))",
     "CREATE TABLE scopes (name TEXT PRIMARY KEY)",
     "CREATE TABLE repositories (
         identity TEXT PRIMARY KEY, url TEXT NOT NULL, project TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE,
@@ -91,7 +98,7 @@ pub async fn prepare(db: &Database, new_key_check: impl FnOnce() -> Result<Vec<u
     };
     if done < VERSIONS.len() {
         for statement in VERSIONS[done..].concat() {
-            transaction.execute(statement, params![]).await?;
+            transaction.execute(&db.definition(statement), params![]).await?;
         }
         transaction.execute("DELETE FROM about", params![]).await?;
         transaction

@@ -12,7 +12,7 @@ macro_rules! params {
 }
 pub(crate) use params;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Value {
     Null,
     Integer(i64),
@@ -82,7 +82,7 @@ impl<T: Into<Value>> From<Option<T>> for Value {
 }
 
 /// One row of a result, with columns counted from 0.
-#[derive(Debug)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Row(pub Vec<Value>);
 
 impl Row {

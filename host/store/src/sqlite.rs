@@ -15,9 +15,10 @@ use rusqlite::types::ValueRef;
 use rusqlite::{ErrorCode, OpenFlags};
 use tokio::sync::{Mutex, OwnedMutexGuard, oneshot};
 
+use crate::db::Clock;
 use crate::sql::{Row, Value};
 
-const FILE: &str = "prestage.db";
+pub const FILE: &str = "prestage.db";
 const LOG: &str = "prestage.db-wal";
 /// The size of log from which tidying is worth its wait for the disk.
 const LOG_DUE_BYTES: u64 = 256 << 10;
@@ -58,9 +59,8 @@ impl Database {
         self.0.lock().await.query(sql, params).await
     }
 
-    /// The row of a query that finds at most one.
-    pub async fn find(&self, sql: &str, params: Vec<Value>) -> Result<Option<Row>> {
-        Ok(self.query(sql, params).await?.pop())
+    pub fn clock(&self) -> Clock {
+        Clock { now: "CAST(unixepoch('subsec') * 1000000 AS BIGINT)", up: "0" }
     }
 
     /// Takes the connection for a run of statements that only read.
@@ -135,11 +135,6 @@ impl Connection {
     pub async fn query(&self, sql: &str, params: Vec<Value>) -> Result<Vec<Row>> {
         let sql = sql.to_owned();
         self.call(move |worker| worker.query(&sql, &params).map_err(|cause| explain(&worker.dir, &cause))).await
-    }
-
-    /// The row of a query that finds at most one.
-    pub async fn find(&self, sql: &str, params: Vec<Value>) -> Result<Option<Row>> {
-        Ok(self.query(sql, params).await?.pop())
     }
 
     async fn call<T: Send + 'static>(&self, job: impl FnOnce(&mut Worker) -> Result<T> + Send + 'static) -> Result<T> {

@@ -10,8 +10,10 @@
 
 mod cluster;
 mod engine;
+mod fleet;
 mod namespace;
 mod ordinary_user;
+mod postgres;
 mod process;
 mod repo;
 mod sandbox;
@@ -23,7 +25,9 @@ mod world;
 
 pub use cluster::Cluster;
 pub use engine::Engine;
+pub use fleet::Load;
 pub use namespace::Namespace;
+pub use postgres::Postgres;
 pub use process::{Ran, Run, Running, command_lines, eventually};
 pub use repo::Repo;
 pub use sandbox::Sandbox;

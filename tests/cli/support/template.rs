@@ -32,7 +32,7 @@ pub(super) fn copy_into(home: &Path) {
 }
 
 fn with_test_image() -> World {
-    let mut world = World::bare();
+    let mut world = World::blank(SCRATCH.as_ref());
     world.unset("PRESTAGE_BACKEND");
     world.command(&["image", "import", IMAGE, root_tar()]).start().slow().finish().ok();
     // Fills the caches of a first launch. If launching is broken, the tests about it say so.

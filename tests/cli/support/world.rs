@@ -55,12 +55,12 @@ pub struct World {
 impl World {
     /// With the test image as its default image.
     pub fn new() -> Self {
-        let world = Self::bare();
+        let world = Self::blank(template::SCRATCH.as_ref());
         template::copy_into(world.home());
         if super::on_kubernetes() {
             world.share_pushes(Cluster::shared());
         }
-        world
+        world.on_chosen_store()
     }
 
     /// With an empty state folder. Quicker, for tests that start no sandbox.
@@ -70,6 +70,19 @@ impl World {
 
     /// The same, with its state folder under `parent`.
     pub fn bare_in(parent: &Path) -> Self {
+        Self::blank(parent).on_chosen_store()
+    }
+
+    /// With `TEST_ON_POSTGRES` set, each world's store is a database of its own.
+    fn on_chosen_store(mut self) -> Self {
+        if std::env::var_os("TEST_ON_POSTGRES").is_some() {
+            self.move_store_to(super::Postgres::shared());
+        }
+        self
+    }
+
+    /// With no store yet.
+    pub(super) fn blank(parent: &Path) -> Self {
         fs::create_dir_all(parent).unwrap();
         let (home, dir) = (TempDir::with_prefix_in("home-", parent).unwrap(), TempDir::with_prefix("test-").unwrap());
         fs::write(dir.path().join(".gitconfig"), GIT_CONFIG).unwrap();
@@ -113,6 +126,10 @@ impl World {
     pub fn set(&mut self, name: &str, value: impl Into<String>) {
         self.unset(name);
         self.variables.push((name.to_owned(), value.into()));
+    }
+
+    pub fn get(&self, name: &str) -> Option<String> {
+        self.variables.iter().find(|(other, _)| other == name).map(|(_, value)| value.clone())
     }
 
     pub fn unset(&mut self, name: &str) {

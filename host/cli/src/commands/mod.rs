@@ -14,6 +14,7 @@ mod image;
 pub mod keeper;
 mod lifecycle;
 mod mcp;
+mod migrate;
 mod network;
 mod plugin;
 pub mod profile;
@@ -77,6 +78,7 @@ pub enum Command {
     Apply(apply::Apply),
     Doctor(host::Doctor),
     Gc(host::Gc),
+    Migrate(migrate::Migrate),
     Completions(completions::Completions),
     #[command(hide = true)]
     Keeper(keeper::Keeper),
@@ -110,6 +112,7 @@ impl Command {
             Self::Mcp(command) => command.run(launcher).await?,
             Self::Serve(command) => command.run(launcher).await?,
             Self::Gc(command) => command.run(launcher).await?,
+            Self::Migrate(command) => command.run(launcher).await?,
             Self::Keeper(command) => command.run(launcher).await?,
             Self::Image(command) => command.run(launcher).await?,
             Self::Project(command) => command.run(launcher).await?,

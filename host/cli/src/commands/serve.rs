@@ -37,6 +37,7 @@ impl Serve {
         let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
         let Self { listen, public_url: public_urls, rate, streams } = self;
         let server = Server::bind(launcher.clone(), Settings { listen, public_urls, rate, streams }).await?;
+        let membership = launcher.join_servers().await?;
         greet(&launcher, &server).await?;
 
         let stop = Notify::new();
@@ -49,6 +50,9 @@ impl Serve {
             next().await;
         };
         tokio::select! { () = server.run(stop.notified()) => {}, () = signals => {} }
+        if let Some(membership) = membership {
+            membership.leave().await?;
+        }
         Ok(launcher.store().await?.flush().await?)
     }
 }

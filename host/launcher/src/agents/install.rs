@@ -68,7 +68,9 @@ impl Launcher {
 
     pub(super) async fn program(&self, preset: Preset) -> Result<Option<Program>> {
         let layers = self.layers()?;
-        Ok(self.programs().await?.into_iter().find(|it| it.preset == preset && layers.contains(&it.layer)))
+        let Some(program) = self.programs().await?.into_iter().find(|it| it.preset == preset) else { return Ok(None) };
+        self.gather_layers(std::slice::from_ref(&program.layer)).await?;
+        Ok(layers.contains(&program.layer).then_some(program))
     }
 
     pub(super) async fn program_layer(&self, preset: Preset) -> Result<(LayerId, Hold)> {

@@ -66,18 +66,25 @@ impl Launcher {
     /// The image of this name, or the standard one. Prestage's own images are made on first need.
     pub(crate) async fn image(&self, name: Option<&str>, progress: &Progress) -> Result<Image> {
         let name = name.unwrap_or(STANDARD);
-        match self.store().await?.image(name).await? {
+        match self.image_at_hand(name).await? {
             Some(image) => Ok(image),
             None if [BASE, STANDARD].contains(&name) => self.with_progress(progress.clone()).make_once(name).await,
             None => Err(unknown(name)),
         }
     }
 
+    /// One of Prestage's own that no machine can supply any more is made again.
+    async fn image_at_hand(&self, name: &str) -> Result<Option<Image>> {
+        let Some(image) = self.store().await?.image::<Image>(name).await? else { return Ok(None) };
+        let is_whole = self.gather_layers(&image.layers).await?;
+        Ok((is_whole || ![BASE, STANDARD].contains(&name)).then_some(image))
+    }
+
     /// Boxed, since the standard image needs the base.
     fn make_once<'a>(&'a self, name: &'a str) -> BoxFuture<'a, Result<Image>> {
         Box::pin(async move {
             let _turn = self.take_turn(name).await?;
-            match self.store().await?.image(name).await? {
+            match self.image_at_hand(name).await? {
                 Some(image) => Ok(image),
                 None if name == BASE => self.fetch_base().await,
                 None => {

@@ -207,6 +207,7 @@ impl Keeper {
 
     /// Starts a sandbox, new or stopped, and connects to it.
     pub(super) async fn boot(&self, id: &SandboxId, spec: &Spec) -> Result<Arc<Live>> {
+        self.launcher.gather_layers(&spec.layers).await?;
         self.launcher.backend()?.start(id, spec).await?;
         let live = self.attach(id, false).await?.ok_or_else(live::ended)?;
         let prepare = Task::Prepare { resolv_conf: live.network.resolv_conf() };
@@ -227,11 +228,18 @@ impl Keeper {
     pub(super) async fn attach(&self, id: &SandboxId, takes_over: bool) -> Result<Option<Arc<Live>>> {
         let secrets = self.values_to_mask().await?;
         let brokering = self.brokering(&secrets)?;
+        let plugins = self.state(|state| state.record.recipe.plugins.clone());
+        if self.launcher.shares_store() {
+            for plugin in plugins.iter().cloned().collect::<Vec<_>>() {
+                // One that has left the store is reported by the console, if it is needed.
+                let _ = self.launcher.heal_cache(&plugin).await;
+            }
+        }
         let console = Console::new(console::Settings {
             journal: self.journal.clone(),
-            dir: self.dir.clone(),
+            dir: (!self.launcher.shares_store()).then(|| self.dir.clone()),
             host: self.launcher.plugin_host().clone(),
-            plugins: self.state(|state| state.record.recipe.plugins.clone()),
+            plugins,
             secrets,
         });
         let console = Arc::new(console);
@@ -261,10 +269,21 @@ impl Keeper {
     /// Fixes the launch's content, the first time: its clean checkout as layers, and the user's edits as packs.
     async fn prepare_source(&self, tools: &LayerId, cancel: &CancellationToken) -> Result<Vec<LayerId>> {
         let (source, checkout) = self.state(|state| (state.record.source.clone(), state.record.checkout.clone()));
-        let Some(mut source) = source.filter(|_| checkout.is_empty()) else { return Ok(checkout) };
+        let Some(mut source) = source else { return Ok(checkout) };
+        if !checkout.is_empty() {
+            // The launch may have begun on another machine.
+            self.launcher.gather_source(&mut source).await?;
+            self.state(|state| state.record.source = Some(source.clone()));
+            if self.launcher.gather_layers(&checkout).await? {
+                return Ok(checkout);
+            }
+        }
         source.warnings.drain(..).for_each(|warning| self.warn(warning));
-        for (index, part) in source.parts.iter_mut().enumerate().filter(|(_, part)| part.has_edits) {
+        for (index, part) in
+            source.parts.iter_mut().enumerate().filter(|(_, part)| part.has_edits && checkout.is_empty())
+        {
             part.edited_tree = Some(record_edits(part, &self.dir.join(edits_pack(index))).await?);
+            self.launcher.share_edits(&self.journal.store, &self.journal.id, index).await?;
         }
         let (checkout, is_new) = self.checkout_layers(&source, tools, cancel).await?;
         self.state(|state| {

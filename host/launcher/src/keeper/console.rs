@@ -39,7 +39,8 @@ pub struct Console {
 
 pub struct Settings {
     pub journal: Arc<Journal>,
-    pub dir: PathBuf,
+    /// The folder for the log, unless that goes in a shared store.
+    pub dir: Option<PathBuf>,
     pub host: PluginHost,
     pub plugins: PluginSet,
     /// Every value to mask.
@@ -160,7 +161,10 @@ impl Reader {
         stop: Arc<SetOnce<Error>>,
     ) -> Result<Self> {
         let secrets = compile(&values);
-        let log = Log::open(&dir).or_fail("home", "open the launch's log")?;
+        let log = match dir {
+            Some(dir) => Log::open(&dir).or_fail("home", "open the launch's log")?,
+            None => Log::open_shared(journal.clone())?,
+        };
         Ok(Self {
             add_mask: AddMask::new(),
             values,

@@ -100,6 +100,7 @@ impl Keeper {
         if let Some(live) = self.state(|state| state.live.take()) {
             live.console.close().await;
         }
+        self.journal.store.check_claim().await?;
         self.launcher.backend()?.stop(&sandbox.id).await?;
         self.settle(Status::Stopped, EventKind::Stopped { reason: reason.into() }).await?;
         self.journal.store.flush().await
@@ -108,8 +109,8 @@ impl Keeper {
     /// Records the launch's end. Its sandboxes are then strays, for [`Keeper::destroy_all_but`].
     pub(super) async fn retire(&self, status: Status, event: EventKind) -> Result<()> {
         self.state(|State { launch, record, live, .. }| {
-            (*live, record.sandbox, record.seen, record.pulled, record.source) = (None, None, None, None, None);
-            (record.checkout, record.setting_up, launch.work) = (Vec::new(), Vec::new(), Work::None);
+            record.retire();
+            (*live, launch.work) = (None, Work::None);
         });
         self.settle(status, event).await
     }
@@ -118,13 +119,16 @@ impl Keeper {
     pub(super) async fn destroy_all_but(&self, kept: Option<&SandboxId>) -> Result<()> {
         let backend = self.launcher.backend()?;
         for stray in backend.list_of(&self.journal.id).await?.iter().filter(|id| Some(*id) != kept) {
+            self.journal.store.check_claim().await?;
             backend.destroy(stray).await?;
         }
         if kept.is_some() {
             return Ok(());
         }
-        let _ = std::fs::remove_dir_all(self.dir.join(EDITS));
         let _ = std::fs::remove_file(self.dir.join(super::warden::NAMES));
+        if std::fs::remove_dir_all(self.dir.join(EDITS)).is_ok() && self.launcher.shares_store() {
+            self.journal.store.remove_files(self.journal.id.as_str(), EDITS).await?;
+        }
         self.journal.store.drop_launch_secrets(&self.journal.id).await
     }
 

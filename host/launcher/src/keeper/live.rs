@@ -137,6 +137,14 @@ impl Supervisor {
                     tokio::time::sleep(RECONNECT_PAUSE.saturating_sub(began.elapsed())).await;
                 }
             }
+            // Connecting would close the stream of a keeper that has replaced us.
+            while self.journal.store.check_claim().await.is_err() {
+                if self.journal.store.has_lost_claim() {
+                    reach.send_replace(Reach::Nothing);
+                    return;
+                }
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
             let next = self.connect().await.map_or(Reach::Nothing, |(next, _)| next);
             forwarded.send_replace(0);
             reach.send_replace(next);

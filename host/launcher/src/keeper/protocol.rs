@@ -139,6 +139,8 @@ pub enum Reply {
     InputTaken(u64),
     /// The command has ended; what follows from that may take a while.
     Outcome(Outcome),
+    /// From another machine: the payload is more of a file that the request asked for.
+    File(PathBuf),
     Done(Result<serde_json::Value>),
 }
 
@@ -150,8 +152,8 @@ pub struct Exported {
     pub states: Vec<State>,
 }
 
-pub struct Receiver(BufReader<OwnedReadHalf>);
-pub struct Sender(OwnedWriteHalf);
+pub struct Receiver(pub BufReader<OwnedReadHalf>);
+pub struct Sender(pub OwnedWriteHalf);
 
 pub fn split(stream: UnixStream) -> (Receiver, Sender) {
     let (reader, writer) = stream.into_split();

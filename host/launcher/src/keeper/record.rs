@@ -33,6 +33,12 @@ pub struct Record {
 }
 
 impl Record {
+    /// Forgets what only a launch with a sandbox needs.
+    pub fn retire(&mut self) {
+        (self.sandbox, self.seen, self.pulled, self.source) = (None, None, None, None);
+        (self.checkout, self.setting_up) = (Vec::new(), Vec::new());
+    }
+
     /// Every layer that the launch needs, now or for a restart.
     pub fn layers(&self) -> impl Iterator<Item = &LayerId> {
         let sandbox = self.sandbox.iter().flat_map(|sandbox| &sandbox.spec.layers);

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use prestage_model::{Context, Launch, LaunchId, Result, Secret, Status};
 use prestage_sandbox::short_path;
+use prestage_store::Store;
 use serde::Serialize;
 use serde_json::Value;
 use tokio::net::{UnixListener, UnixStream};
@@ -20,6 +21,7 @@ use super::record::Record;
 use super::{Keeper, State};
 use crate::Launcher;
 use crate::launch::unknown_launch;
+use crate::servers::Claim;
 use crate::util::blocking;
 
 pub const SOCKET: &str = "keeper.sock";
@@ -31,6 +33,8 @@ struct Post {
     dir: PathBuf,
     keeper: OnceCell<Keeper>,
     changed: Arc<Notify>,
+    /// With a shared store, what the lock on the folder is among machines.
+    claim: Option<Claim>,
 }
 
 /// Keeps a launch, beginning with the client `first`. If the launch has a keeper already, this just hangs up.
@@ -44,9 +48,20 @@ pub async fn serve(launcher: Launcher, id: LaunchId, first: UnixStream) -> Resul
         locked => locked.or_fail("keeper", "lock the launch's folder")?,
     }
     let _ = fs::remove_file(dir.join(SOCKET));
+    let claim = match launcher.shares_store() {
+        false => None,
+        true => match Box::pin(launcher.claim(&id)).await {
+            Ok(Some(claim)) => Some(claim),
+            Ok(None) => return fs::remove_dir(&dir).or(Ok(())),
+            Err(error) => {
+                let _ = protocol::split(first).1.send(&Reply::Done(Err(error.clone())), &[]).await;
+                return fs::remove_dir(&dir).or(Ok(())).and(Err(error));
+            }
+        },
+    };
     let listener = UnixListener::bind(short_path(&lease, SOCKET)).or_fail("keeper", "listen for clients")?;
 
-    let post = Arc::new(Post { launcher, id, dir, keeper: OnceCell::new(), changed: Arc::default() });
+    let post = Arc::new(Post { launcher, id, dir, keeper: OnceCell::new(), changed: Arc::default(), claim });
     let mut tasks = JoinSet::new();
     tasks.spawn(post.clone().answer(first));
     // The store opens while the client is still reading the repository.
@@ -54,6 +69,11 @@ pub async fn serve(launcher: Launcher, id: LaunchId, first: UnixStream) -> Resul
     let mut next_save = tokio::time::interval(super::resident::SAVE_EVERY);
     while !tasks.is_empty() || post.keeper.get().is_some_and(|keeper| keeper.live().is_ok()) {
         tokio::select! {
+            // The clients find the new keeper.
+            () = post.replaced() => {
+                tasks.shutdown().await;
+                return fs::remove_dir_all(&post.dir).or(Ok(()));
+            }
             Ok((client, _)) = listener.accept() => drop(tasks.spawn(post.clone().answer(client))),
             Some(_) = tasks.join_next() => {}
             _ = next_save.tick(), if post.keeper.get().is_some_and(|keeper| keeper.preset().is_some()) => {
@@ -64,17 +84,35 @@ pub async fn serve(launcher: Launcher, id: LaunchId, first: UnixStream) -> Resul
     }
     drop(listener);
     let _ = fs::remove_file(post.dir.join(SOCKET));
-    match post.keeper.get() {
-        Some(keeper) => {
-            keeper.calls.answered().await;
-            keeper.journal.flush().await
-        }
-        // The launch was refused, or never existed. This removes only an empty folder.
-        None => fs::remove_dir(&post.dir).or(Ok(())),
+    if let Some(keeper) = post.keeper.get() {
+        keeper.calls.answered().await;
+        keeper.journal.flush().await?;
     }
+    if let Some(claim) = &post.claim {
+        claim.end().await?;
+    }
+    // The launch was refused, or has nothing in its folder. This removes only an empty one.
+    if post.keeper.get().is_none() || post.claim.is_some() {
+        let _ = fs::remove_dir(&post.dir);
+    }
+    Ok(())
 }
 
 impl Post {
+    async fn store(&self) -> Result<&Store> {
+        match &self.claim {
+            Some(claim) => Ok(&claim.store),
+            None => self.launcher.store().await,
+        }
+    }
+
+    async fn replaced(&self) {
+        match &self.claim {
+            Some(claim) => claim.store.claim_lost().await,
+            None => std::future::pending().await,
+        }
+    }
+
     fn keeper_for(&self, journal: Arc<Journal>, launch: Launch, record: Record, starting: CancellationToken) -> Keeper {
         Keeper {
             launcher: self.launcher.placed(&record.placement),
@@ -96,7 +134,10 @@ impl Post {
         cancel: &CancellationToken,
     ) -> Result<&Keeper> {
         let create = || async {
-            let store = self.launcher.store().await?;
+            let store = self.store().await?;
+            if let Some(claim) = &self.claim {
+                claim.defend(&self.launcher, &launch).await?;
+            }
             let secrets: Vec<_> =
                 secrets.values.iter().map(|it| (it.name.clone(), Secret::new(&it.value[..]))).collect();
             store.create_launch(&launch, &record, &secrets).await?;
@@ -108,12 +149,15 @@ impl Post {
 
     async fn load(&self) -> Result<&Keeper> {
         let load = || async {
-            let (store, id) = (self.launcher.store().await?, &self.id);
+            let (store, id) = (self.store().await?, &self.id);
             let (launch, record) = store
                 .launch(id)
                 .await?
-                .zip(store.launch_detail(id).await?)
+                .zip(store.launch_detail::<Record>(id).await?)
                 .ok_or_else(|| unknown_launch(id.as_str()))?;
+            if let Some(source) = &record.source {
+                self.launcher.gather_edits(id, source, &self.dir).await?;
+            }
             let journal =
                 Journal::new(store.clone(), id.clone(), store.last_seq(id).await?, self.launcher.followers().clone());
             let keeper = self.keeper_for(journal, launch, record, CancellationToken::new());
@@ -141,6 +185,9 @@ impl Post {
         let Ok((request, _)) = from.receive().await else { return };
         let is_call = matches!(request, Request::Call { .. });
         let result = self.handle(request, &mut from, &mut to).await;
+        if self.claim.as_ref().is_some_and(|claim| claim.store.has_lost_claim()) {
+            return;
+        }
         let _ = to.send(&Reply::Done(result), &[]).await;
         drop((from, to));
         if let Some(keeper) = self.keeper.get().filter(|_| !is_call) {

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use prestage_model::network::Phase;
 use prestage_model::{Context, EventKind, ProfileRef, Result, Setup};
 use prestage_sandbox::LayerId;
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::Keeper;
@@ -17,6 +18,7 @@ use super::protocol::Supplied;
 use super::record::{Recipe, Sandbox, edits_pack};
 use crate::repo::Part;
 use crate::runner::Runner;
+use crate::servers::Turn;
 use crate::snapshots::{Key, Snapshot, Stored, quota};
 use crate::tree::Tree;
 use crate::util::{blocking, millis_since};
@@ -37,7 +39,7 @@ pub enum Warmth {
 pub struct Claim {
     key: Key,
     profile: ProfileRef,
-    _turn: Option<File>,
+    _turn: Option<Turn>,
 }
 
 impl Keeper {
@@ -64,11 +66,11 @@ impl Keeper {
             }
         };
         let mut turn = None;
-        if self.usable(&known, &key)?.is_none() {
+        if self.usable(&known, &key).await?.is_none() {
             turn = self.take_turn(&key, cancel).await?;
             known = self.known_snapshots(profile).await?;
         }
-        if let Some(snapshot) = self.usable(&known, &key)? {
+        if let Some(snapshot) = self.usable(&known, &key).await? {
             let mut snapshot = snapshot.clone();
             if snapshot.shown.used + USE_RESOLUTION < Timestamp::now() {
                 snapshot.shown.used = Timestamp::now();
@@ -88,12 +90,17 @@ impl Keeper {
         Ok(known)
     }
 
-    fn usable<'a>(&self, known: &'a [Stored], key: &Key) -> Result<Option<&'a Stored>> {
+    async fn usable<'a>(&self, known: &'a [Stored], key: &Key) -> Result<Option<&'a Stored>> {
         let layers = self.launcher.layers()?;
-        let is_whole = |snapshot: &Stored| snapshot.layers.iter().all(|layer| layers.contains(layer));
-        Ok(known
-            .iter()
-            .find(|snapshot| snapshot.key == *key && snapshot.shown.expires > Timestamp::now() && is_whole(snapshot)))
+        for snapshot in known {
+            if snapshot.key == *key && snapshot.shown.expires > Timestamp::now() {
+                self.launcher.gather_layers(&snapshot.layers).await?;
+                if snapshot.layers.iter().all(|layer| layers.contains(layer)) {
+                    return Ok(Some(snapshot));
+                }
+            }
+        }
+        Ok(None)
     }
 
     async fn snapshot_key(
@@ -144,16 +151,19 @@ impl Keeper {
     }
 
     /// `None` after waiting for another launch: if that made no snapshot, those who waited go on side by side.
-    async fn take_turn(&self, key: &Key, cancel: &CancellationToken) -> Result<Option<File>> {
-        let doing = "wait for the snapshot";
-        let turn = File::create(self.launcher.scratch_dir()?.join(format!("snapshot-{}", key.digest())))
-            .or_fail("home", doing)?;
-        match turn.try_lock() {
-            Err(TryLockError::WouldBlock) => self.journal.record(EventKind::SnapshotAwaited),
-            locked => return locked.map(|()| Some(turn)).or_fail("home", doing),
+    async fn take_turn(&self, key: &Key, cancel: &CancellationToken) -> Result<Option<Turn>> {
+        let (doing, job) = ("wait for the snapshot", format!("snapshot-{}", key.digest()));
+        let path = self.launcher.scratch_dir()?.join(&job);
+        if let Some(turn) = self.launcher.try_turn(&job, &path).await? {
+            return Ok(Some(turn));
         }
-        while let Err(TryLockError::WouldBlock) = turn.try_lock_shared() {
-            cancel.run_until_cancelled(tokio::time::sleep(WAIT_PAUSE)).await.ok_or_else(cancelled)?;
+        self.journal.record(EventKind::SnapshotAwaited);
+        let (lock, pause) = (File::open(path).or_fail("home", doing)?, |time| cancel.run_until_cancelled(sleep(time)));
+        while let Err(TryLockError::WouldBlock) = lock.try_lock_shared() {
+            pause(WAIT_PAUSE).await.ok_or_else(cancelled)?;
+        }
+        while self.launcher.is_anothers_turn(&job).await? {
+            pause(WAIT_PAUSE * 10).await.ok_or_else(cancelled)?;
         }
         Ok(None)
     }

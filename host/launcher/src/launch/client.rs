@@ -57,7 +57,7 @@ impl Launcher {
     }
 
     /// Where that folder is, if it is anywhere.
-    pub(super) fn launch_path(&self, id: &LaunchId) -> PathBuf {
+    pub(crate) fn launch_path(&self, id: &LaunchId) -> PathBuf {
         self.home().path().join(LAUNCHES).join(id.as_str())
     }
 
@@ -94,13 +94,17 @@ impl Launcher {
                 Some(stream) => stream,
                 None => match self.dial(id).await {
                     Some(stream) => stream,
-                    // A state folder that cannot be written is better reported from here.
-                    None => self.launch_dir(id).and_then(|_| self.start_keeper(id))?,
+                    None => match Box::pin(self.dial_elsewhere(id)).await? {
+                        Some(stream) => stream,
+                        // A state folder that cannot be written is better reported from here.
+                        None => self.launch_dir(id).and_then(|_| self.start_keeper(id))?,
+                    },
                 },
             };
             let (mut from, to) = protocol::split(stream);
             match tokio::time::timeout(PATIENCE, from.receive()).await {
                 Ok(Ok((Reply::Hello(VERSION), _))) => return Ok(Client { from, to }),
+                Ok(Ok((Reply::Done(Err(error)), _))) => return Err(error),
                 Ok(Ok(_)) => {
                     return Err(Error::new(
                         "keeper.version",
@@ -131,6 +135,7 @@ impl Client {
                 (Reply::Event(event), _) => launcher.watcher().show(Update::Event(&event)),
                 (Reply::Lines, lines) => launcher.watcher().show(Update::Lines(&lines)),
                 (Reply::Partial, line) => launcher.watcher().show(Update::Partial(&line)),
+                (Reply::File(path), piece) => launcher.receive_file(&path, &piece).await?,
                 (Reply::Done(answer), _) => return decode(answer),
                 _ => {}
             }

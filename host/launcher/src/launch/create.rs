@@ -89,11 +89,14 @@ impl Operation for Restart {
     async fn run(self, launcher: &Launcher) -> Result<Launch> {
         let (store, id) = (launcher.store().await?, &self.id);
         let found = store.launch(id).await?.zip(store.launch_detail::<Record>(id).await?);
-        let (launch, Record { recipe, source, .. }) = found.ok_or_else(|| unknown_launch(id.as_str()))?;
+        let (launch, Record { recipe, mut source, .. }) = found.ok_or_else(|| unknown_launch(id.as_str()))?;
         let plan = launcher.plan(&launch.scope, &recipe.plan.choice, StartedBy::Restart).await?;
         let secrets = launcher.supply(&launch.scope, &plan, Some(id)).await?;
         let pins = recipe.pinned.pins;
         let mut recipe = launcher.recipe(&launch.scope, plan, recipe.asked, recipe.network.asked, None).await?;
+        if let Some(source) = &mut source {
+            launcher.gather_source(source).await?;
+        }
         recipe.pinned.pins = pins;
         launcher.pin_runtimes(&mut recipe, source.as_ref(), false).await?;
         launcher.ask(id, Request::Restart { recipe: Box::new(recipe), secrets, force: self.force }).await
@@ -135,6 +138,7 @@ impl Launcher {
         let mut recipe = self.recipe(&scope, plan, (new.image, new.limits), network, capture).await?;
         self.pin_runtimes(&mut recipe, source.as_ref(), new.reference.is_none()).await?;
         recipe.image.layers.extend(lent);
+        self.gather_layers(&recipe.image.layers).await?;
         backends.preload(&placement, &recipe.image.layers, self.progress()).await?;
         let (resident, _hold) = self.resident(&scope, new.agent).await?;
         let launch = Launch {

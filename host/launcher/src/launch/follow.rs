@@ -75,7 +75,9 @@ impl Reader {
     async fn next(&mut self) -> Result<Option<Event>> {
         while self.page.is_empty() {
             // A keeper may still have answers to record after the launch's end.
-            let is_complete = self.is_over && !self.launcher.has_keeper_here(&self.id);
+            let is_complete = self.is_over
+                && !self.launcher.has_keeper_here(&self.id)
+                && !self.launcher.is_winding_up_elsewhere(&self.id).await?;
             self.fill().await?;
             match self.page.is_empty() {
                 true if is_complete => return Ok(None),

@@ -16,7 +16,7 @@ use super::history::KEPT;
 use crate::access::{Needs, Target};
 use crate::keeper::cached_layers;
 use crate::keeper::protocol::Request;
-use crate::keeper::record::Record;
+use crate::keeper::record::{EDITS, Record};
 use crate::util::blocking;
 use crate::{Launcher, Operation};
 
@@ -87,7 +87,11 @@ fn is_older(file: &Metadata, than: Duration) -> bool {
 
 impl Launcher {
     async fn remove_strays(&self, backend: &dyn Backend) -> Result<usize> {
-        let (store, before) = (self.store().await?, backend.list().await?);
+        let (store, mut before) = (self.store().await?, backend.list().await?);
+        let elsewhere = self.kept_elsewhere().await?;
+        before.retain(|sandbox| !elsewhere.contains(&sandbox.launch));
+        // A launch that was taken over may have left the user's edits here.
+        elsewhere.iter().for_each(|id| drop(fs::remove_dir_all(self.launch_path(id).join(EDITS))));
         self.settle_all().await?;
         for sandbox in &before {
             match store.launch(&sandbox.launch).await? {
@@ -125,7 +129,9 @@ impl Launcher {
         used.extend(self.evict_snapshots().await?);
         used.extend(self.programs().await?.into_iter().map(|program| program.layer));
         used.extend(cached_layers(self, |record| is_older(record, KEEP))?);
-        for launch in store.launches(LaunchFilter { statuses: KEPT.into(), ..LaunchFilter::default() }).await? {
+        let kept = store.launches(LaunchFilter { statuses: KEPT.into(), ..LaunchFilter::default() }).await?;
+        let elsewhere = self.kept_elsewhere().await?;
+        for launch in kept.iter().filter(|launch| !elsewhere.contains(&launch.id)) {
             used.extend(store.launch_detail::<Record>(&launch.id).await?.iter().flat_map(Record::layers).cloned());
         }
         Ok(used)

@@ -20,7 +20,8 @@ impl Launcher {
     /// The launch as it really stands.
     async fn settled(&self, id: &LaunchId) -> Result<Launch> {
         let launch = self.store().await?.launch(id).await?.ok_or_else(|| unknown_launch(id.as_str()))?;
-        if matches!(launch.status, Status::Starting | Status::Ready) && self.dial(id).await.is_none() {
+        let should_be_kept = matches!(launch.status, Status::Starting | Status::Ready);
+        if should_be_kept && self.dial(id).await.is_none() && !self.is_left_to_another(&launch).await? {
             return self.ask(id, Request::Describe).await;
         }
         Ok(launch)
@@ -34,7 +35,8 @@ impl Launcher {
         let mut stopped: BTreeSet<_> = stopped.into_iter().map(|launch| launch.id).collect();
         let strays =
             self.backend()?.list().await?.into_iter().map(|sandbox| sandbox.launch).filter(|id| !stopped.remove(id));
-        for id in active.into_iter().map(|launch| launch.id).chain(strays).collect::<BTreeSet<_>>() {
+        let ids: BTreeSet<_> = active.into_iter().map(|launch| launch.id).chain(strays).collect();
+        for id in &ids - &self.kept_elsewhere().await? {
             if self.dial(&id).await.is_none() {
                 // One launch's trouble shows when it is asked for by name, and must not hide the others.
                 let _ = self.ask::<Launch>(&id, Request::Describe).await;
@@ -183,9 +185,12 @@ impl Operation for ReadLog {
 
     async fn run(self, launcher: &Launcher) -> Result<Log> {
         launcher.settled(&self.id).await?;
-        let log::Stored { head, after_head, tail, partial } = log::read(&launcher.launch_path(&self.id));
-        let end = head.len() as u64 + after_head;
-        let mut lines = head.get(self.after as usize..).unwrap_or_default().to_vec();
+        let log::Stored { before_head, head, after_head, tail, partial } = match launcher.shares_store() {
+            true => log::read_shared(launcher.store().await?, &self.id, self.after).await?,
+            false => log::read(&launcher.launch_path(&self.id)),
+        };
+        let end = before_head + head.len() as u64 + after_head;
+        let mut lines = head.get(self.after.saturating_sub(before_head) as usize..).unwrap_or_default().to_vec();
         let wanted = end.saturating_sub(self.after).min(after_head);
         let shown = match tail.len().checked_sub(wanted as usize) {
             Some(start) => &tail[start..],

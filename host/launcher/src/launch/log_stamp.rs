@@ -1,6 +1,6 @@
 //! Tells that a log has changed without reading it.
 
-use prestage_model::LaunchId;
+use prestage_model::{LaunchId, Result};
 
 use crate::Launcher;
 use crate::keeper::log;
@@ -11,7 +11,10 @@ pub struct LogStamp(log::Stamp);
 
 impl Launcher {
     /// The stamp of a launch's log. It is cheap, and shows nothing of the launch.
-    pub fn log_stamp(&self, id: &LaunchId) -> LogStamp {
-        LogStamp(log::stamp(&self.launch_path(id)))
+    pub async fn log_stamp(&self, id: &LaunchId) -> Result<LogStamp> {
+        match self.shares_store() {
+            true => log::stamp_shared(self.store().await?, id).await.map(LogStamp),
+            false => Ok(LogStamp(log::stamp(&self.launch_path(id)))),
+        }
     }
 }

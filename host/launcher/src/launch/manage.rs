@@ -65,7 +65,10 @@ impl Operation for Remove {
     }
 
     async fn run(self, launcher: &Launcher) -> Result<Launch> {
-        launcher.ask(&self.id, Request::Remove { force: self.force }).await
+        match launcher.ask(&self.id, Request::Remove { force: self.force }).await {
+            Err(error) if self.force && error.code == crate::servers::AWAY => launcher.give_up(&self.id).await,
+            removed => removed,
+        }
     }
 }
 

@@ -92,7 +92,8 @@ impl Operation for Pull {
             }
         }
         if let Some(branch) = &pulled.branch {
-            let (top, pack) = (&source.parts[0], launcher.launch_path(id).join(edits_pack(0)));
+            let top = &source.parts[0];
+            let pack = launcher.gather_edits(id, &source, scratch.path()).await?.join(edits_pack(0));
             let launched =
                 top.edited_tree.clone().map(|tree| Launched { commit: top.clean.commit.clone(), tree, pack });
             let is_here = self.caller_dir.as_ref().is_some_and(|dir| *dir == into);

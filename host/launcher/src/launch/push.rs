@@ -63,8 +63,11 @@ impl Operation for Push {
         let scratch = tempfile::tempdir_in(launcher.scratch_dir()?).or_fail("home", "make a folder for the bundle")?;
         let export = |has| launcher.ask(id, Request::Export { dir: scratch.path().into(), has, hands_out: false });
         // The keeper knows why there is no repository to push from.
-        let Some(source) = record.source else { return export(Vec::new()).await.map(|_: Exported| Pushed::default()) };
+        let Some(mut source) = record.source else {
+            return export(Vec::new()).await.map(|_: Exported| Pushed::default());
+        };
 
+        launcher.gather_source(&mut source).await?;
         let (top, objects) = (&source.parts[0], scratch.path().join("objects"));
         std::fs::create_dir(&objects).or_fail("home", "make a folder for the commits")?;
         let places = folder::places(&Git::at(&top.dir))

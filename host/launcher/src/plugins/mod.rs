@@ -38,7 +38,7 @@ impl Launcher {
         .await
     }
 
-    async fn heal_cache(&self, plugin: &Plugin) -> Result<()> {
+    pub(crate) async fn heal_cache(&self, plugin: &Plugin) -> Result<()> {
         let wanted = plugin.clone();
         if self.with_plugin_host(move |host| Ok(host.has(&wanted))).await? {
             return Ok(());

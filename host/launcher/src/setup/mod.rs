@@ -23,4 +23,5 @@ pub use model::DEFAULT_BUDGET;
 pub use operations::{FindSetup, ListSetups, NewSetup, ReadScreenshot, ResumableSetups, RunSetup, Screenshot};
 pub use record::{App, Author, EnvFile, RECORD_FILE, Record, Setting, Step};
 pub use run::{Consent, Need, Note, Proof, ProofKind, SetupRun, SetupStatus, Storage};
+pub(crate) use storage::SCREENSHOTS;
 pub(crate) use storage::unknown_setup;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use prestage_model::{Context, Error, Result, Scope};
+use prestage_model::{Error, Result, Scope};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -81,7 +81,7 @@ impl Operation for NewSetup {
                 .hint("give --scope ORG/WORKSPACE/PROJECT"));
         }
         let _turn = loop {
-            if let Some(turn) = launcher.try_setup_turn(&scope)? {
+            if let Some(turn) = launcher.try_setup_turn(&scope).await? {
                 break turn;
             }
             match launcher.stored_setups(&scope).await?.into_iter().next() {
@@ -94,8 +94,7 @@ impl Operation for NewSetup {
             launcher.settle_setup(stored).await?;
         }
         for old in earlier.iter().skip(KEPT - 1) {
-            let _ = std::fs::remove_file(launcher.screenshot_path(&old.run.id)?);
-            launcher.store().await?.remove_setup(&old.run.id).await?;
+            launcher.forget_setup(&old.run.id).await?;
         }
         let run = match earlier.into_iter().next().filter(|latest| latest.run.status.can_go_on()) {
             Some(Stored { run, request }) => {
@@ -167,7 +166,7 @@ impl Operation for RunSetup {
         let (mut shown, mut was_running) = (0, false);
         loop {
             let scope = launcher.stored_setup(&self.id).await?.run.scope;
-            let turn = launcher.try_setup_turn(&scope)?;
+            let turn = launcher.try_setup_turn(&scope).await?;
             let mut stored = launcher.stored_setup(&self.id).await?;
             was_running |= stored.run.status == SetupStatus::Running;
             for note in stored.run.log.iter().skip(shown).filter(|_| was_running) {
@@ -202,7 +201,7 @@ impl Operation for FindSetup {
     async fn run(self, launcher: &Launcher) -> Result<SetupRun> {
         let mut stored = launcher.stored_setup(&self.id).await?;
         if stored.run.status == SetupStatus::Running
-            && let Some(_turn) = launcher.try_setup_turn(&stored.run.scope)?
+            && let Some(_turn) = launcher.try_setup_turn(&stored.run.scope).await?
         {
             stored = launcher.stored_setup(&self.id).await?;
             launcher.settle_setup(&mut stored).await?;
@@ -292,6 +291,6 @@ impl Operation for ReadScreenshot {
     async fn run(self, launcher: &Launcher) -> Result<Screenshot> {
         let file = launcher.stored_setup(&self.id).await?.run.screenshot;
         let file = file.ok_or_else(|| Error::new("setup.unknown", format!("run {} has no screenshot", self.id)))?;
-        Ok(Screenshot { png: tokio::fs::read(file).await.or_fail("home", "read the screenshot")? })
+        Ok(Screenshot { png: launcher.screenshot(&self.id, &file).await? })
     }
 }

@@ -197,8 +197,8 @@ impl Driver<'_> {
     }
 
     async fn photograph(&mut self, browser: &mut Browser) -> Result<()> {
-        let (png, file) = (browser.screenshot().await?, self.launcher.screenshot_path(&self.stored.run.id)?);
-        tokio::fs::write(&file, png).await.or_fail("home", "store the screenshot")?;
+        let png = browser.screenshot().await?;
+        let file = self.launcher.keep_screenshot(&self.stored.run.id, &png).await?;
         self.run().screenshot = Some(file);
         Ok(())
     }

@@ -1,10 +1,10 @@
 //! Where runs are kept. A project has one under way at a time, held by a lock that dies with it.
 
-use std::fs::{File, TryLockError};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use prestage_model::{Context, Error, Result, Scope};
 use prestage_sandbox::LayerId;
+use prestage_store::FileChange;
 
 use super::operations::Stored;
 use super::{SetupRun, SetupStatus};
@@ -15,6 +15,10 @@ pub(crate) fn unknown_setup(id: &str) -> Error {
     Error::new("setup.unknown", format!("there is no setup run {id:?}"))
         .hint("`prestage setup --show` shows this project's latest")
 }
+use crate::servers::Turn;
+
+/// The owner of screenshots among a shared store's files.
+pub(crate) const SCREENSHOTS: &str = "setups";
 
 impl Launcher {
     pub(super) async fn stored_setups(&self, scope: &Scope) -> Result<Vec<Stored>> {
@@ -30,17 +34,36 @@ impl Launcher {
         self.store().await?.put_setup(id, scope, *created, stored).await
     }
 
-    pub(super) fn screenshot_path(&self, id: &str) -> Result<PathBuf> {
+    fn screenshot_path(&self, id: &str) -> Result<PathBuf> {
         Ok(self.home().dir("setups")?.join(format!("{id}.png")))
     }
 
-    pub(super) fn try_setup_turn(&self, project: &Scope) -> Result<Option<File>> {
-        let (path, doing) = (format!("{}.lock", LayerId::of(project.as_str())), "lock the project's setup");
-        let file = File::create(self.home().dir("setups")?.join(path)).or_fail("home", doing)?;
-        match file.try_lock() {
-            Err(TryLockError::WouldBlock) => Ok(None),
-            locked => locked.map(|()| Some(file)).or_fail("home", doing),
+    /// Gives the file that has it on this machine. A shared store has it too, for the others.
+    pub(super) async fn keep_screenshot(&self, id: &str, png: &[u8]) -> Result<PathBuf> {
+        let file = self.screenshot_path(id)?;
+        tokio::fs::write(&file, png).await.or_fail("home", "store the screenshot")?;
+        if self.shares_store() {
+            self.store().await?.change_files(SCREENSHOTS, &[(&format!("{id}.png"), FileChange::Replace(png))]).await?;
         }
+        Ok(file)
+    }
+
+    pub(super) async fn screenshot(&self, id: &str, file: &Path) -> Result<Vec<u8>> {
+        match self.shares_store() {
+            true => Ok(self.store().await?.file(SCREENSHOTS, &format!("{id}.png"), 0).await?.bytes),
+            false => tokio::fs::read(file).await.or_fail("home", "read the screenshot"),
+        }
+    }
+
+    pub(super) async fn forget_setup(&self, id: &str) -> Result<()> {
+        let _ = std::fs::remove_file(self.screenshot_path(id)?);
+        self.store().await?.remove_files(SCREENSHOTS, &format!("{id}.png")).await?;
+        self.store().await?.remove_setup(id).await
+    }
+
+    pub(super) async fn try_setup_turn(&self, project: &Scope) -> Result<Option<Turn>> {
+        let lock = self.home().dir("setups")?.join(format!("{}.lock", LayerId::of(project.as_str())));
+        self.try_turn(&format!("setup {project}"), &lock).await
     }
 
     /// With the project's turn in hand, a run that says it is under way has lost its process.

@@ -177,6 +177,9 @@ impl Driver {
         };
         // The journal hears first: were we and the runner to die now, the caller would know what the journal never can.
         let mut is_saved = save().await.is_ok();
+        if journal.store.has_lost_claim() {
+            return;
+        }
         self.open.progress.send_modify(|progress| progress.answer = Some(self.call.clone()));
         for _ in 0..STORE_TRIES {
             if is_saved {

@@ -88,7 +88,7 @@ impl Follower {
 
     async fn send_log(&mut self, events: &Sender) -> Result<()> {
         let Some(sent) = &mut self.log else { return Ok(()) };
-        let stamp = Some(self.launcher.log_stamp(&self.id));
+        let stamp = Some(self.launcher.log_stamp(&self.id).await?);
         if stamp == sent.stamp {
             return Ok(());
         }
