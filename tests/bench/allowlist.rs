@@ -3,7 +3,7 @@
 #[path = "../cli/network/servers.rs"]
 mod servers;
 #[path = "../cli/network/site.rs"]
-mod site;
+pub mod site;
 
 use serde_json::json;
 

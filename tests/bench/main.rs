@@ -6,6 +6,7 @@
 mod support;
 
 mod allowlist;
+mod broker;
 mod calls;
 mod docker;
 mod docker_backend;
@@ -52,6 +53,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("servers-cluster", servers::on_cluster),
     ("network", network::download),
     ("allowlist", allowlist::cost),
+    ("broker", broker::cost),
 ];
 
 /// What the suites share.

@@ -77,4 +77,10 @@ fn setup_binds_a_registrys_token_and_a_changed_repository_cannot_move_it() {
     set_up().exits(3).says("--host other.example.test");
     let elsewhere: Vec<_> = lab.heard().into_iter().filter(|request| request["host"] == "other.example.test").collect();
     assert!(!elsewhere.is_empty() && !json!(elsewhere).to_string().contains(TOKEN), "{elsewhere:?}");
+    lab.store(&format!("secret set NPM_TOKEN --unbound --scope {}", run["scope"].as_str().unwrap()), TOKEN).ok();
+    set_up().ok();
+    lab.world
+        .typed(&format!("profile show setup --scope {}", run["scope"].as_str().unwrap()))
+        .ok()
+        .never_says("NPM_TOKEN@");
 }

@@ -48,7 +48,10 @@ fn an_edit_makes_a_revision_and_keeps_the_rest() {
     world.typed("profile edit node --scope acme --secret b-rw:B --on-failure fail").ok().says("revision 3");
     world.typed("profile edit node --scope acme --secret A --script setup.sh").ok().says("Nothing changed");
     let shown = node(&world);
-    assert_eq!(shown["secrets"], json!([{"name": "A", "variable": "A"}, {"name": "b-rw", "variable": "B"}]));
+    assert_eq!(
+        shown["secrets"],
+        json!([{"name": "A", "variable": "A", "hosts": []}, {"name": "b-rw", "variable": "B", "hosts": []}])
+    );
     assert_eq!((&shown["timeout"]["secs"], &shown["limits"]["memory"]), (&json!(90), &json!(1 << 30)));
     world.typed("profile edit node --scope acme --unset secrets").ok();
     assert_eq!(node(&world)["secrets"], json!([]));

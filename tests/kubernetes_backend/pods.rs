@@ -32,6 +32,13 @@ fn a_pod_has_the_operators_settings_and_no_secret_or_token() {
     assert_eq!((&policy["spec"]["policyTypes"], &policy["spec"]["ingress"]), (&json!(["Ingress"]), &json!(null)));
 }
 
+#[test]
+fn a_launch_with_a_bound_value_is_refused_since_no_keeper_carries_a_pods_traffic() {
+    let world = World::new();
+    world.command(&["env", "set", "KEY", "--host", "api.example.com"]).finish_with("tangerine-90417x").ok();
+    world.try_launch(&["--no-repo"]).launched.exits(125).says("cannot broker").says("KEY");
+}
+
 /// This cluster enforces no NetworkPolicy, so it is the pods' own firewall that is tested.
 #[test]
 fn a_sandbox_reaches_the_world_and_neither_its_node_nor_the_cluster_nor_another_sandbox() {

@@ -1,16 +1,16 @@
 //! The hosts to which a value is bound, and what a sandbox holds in its place.
 
 use std::fmt;
+use std::net::Ipv4Addr;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::network::is_host_name;
 use crate::{Error, Result};
 
 const HTTPS: u16 = 443;
-const MAX_NAME: usize = 253;
-const MAX_LABEL: usize = 63;
 
 /// An HTTPS server that may be sent a value, as `NAME`, `*.NAME` or either with `:PORT`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -78,19 +78,14 @@ impl FromStr for BoundHost {
         }
         let (name, port) = address.split_once(':').map_or((address, Ok(HTTPS)), |(name, port)| (name, port.parse()));
         let name = name.strip_suffix('.').unwrap_or(name);
-        let labels: Vec<&str> = name.strip_prefix("*.").unwrap_or(name).split('.').collect();
-        let is_label = |label: &&str| {
-            (1..=MAX_LABEL).contains(&label.len())
-                && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
-        };
-        let is_number = |label: &&str| label.parse::<u64>().is_ok();
+        let parent = name.strip_prefix("*.").unwrap_or(name);
         match port {
-            _ if name.starts_with('[') || labels.last().is_some_and(is_number) => {
+            _ if name.starts_with('[') || name.parse::<Ipv4Addr>().is_ok() => {
                 Err(refusal("TLS does not say which host it wants when it is given an address, so it needs a name"))
             }
-            _ if name.len() > MAX_NAME || !labels.iter().all(is_label) => Err(refusal("it is no host name")),
-            _ if name.starts_with('*') && labels.len() < 2 => Err(refusal("the wildcard covers a top-level domain")),
-            _ if labels.last() == Some(&"localhost") => Err(refusal("a sandbox's localhost is its own")),
+            _ if !is_host_name(parent) => Err(refusal("it is no host name")),
+            _ if parent != name && !parent.contains('.') => Err(refusal("the wildcard covers a top-level domain")),
+            _ if name.rsplit('.').next() == Some("localhost") => Err(refusal("a sandbox's localhost is its own")),
             Ok(port @ 1..) => Ok(Self { name: name.into(), port }),
             _ => Err(refusal("a port is a number from 1 to 65535")),
         }

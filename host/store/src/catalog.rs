@@ -3,6 +3,7 @@
 mod agents;
 mod automations;
 mod ceilings;
+mod hosts;
 mod plugins;
 mod profiles;
 mod scopes;

@@ -14,9 +14,10 @@ fn an_echo_is_masked_in_every_form_however_it_is_sent() {
     let [plain, percent, hex, base64] = [20, 22, 40, 28].map(stars);
     let forms = format!("{plain}\n{percent}\n{hex}\n{base64}\n\"{plain}\"\nEND\n");
     let echo = format!("ECHO BEARER {plain}\n{forms}");
-    for call in ["call /echo", "call /echo/bytewise", "call /echo/gzip", "call /echo/gzip --compressed"] {
-        assert_eq!(shown(call), echo, "{call}");
+    for how in ["", "/bytewise", "/until-close", "/gzip", "/gzip --compressed"] {
+        assert_eq!(shown(&format!("call /echo{how}")), echo, "{how}");
     }
+    shown("! call /echo/short");
     assert_eq!(
         shown("curl -sS -u me:$KEY https://api.example.test/echo"),
         format!("ECHO BASIC {}\n{forms}", stars(32))
@@ -41,7 +42,9 @@ fn an_archive_arrives_byte_for_byte_and_a_stream_is_not_held_back() {
     sandbox.sh(&calling(fetch)).ok();
 
     let stream = lab.world.command(&["exec", &sandbox.id, "--", "bash", "-c", &calling("call /events -N")]).start();
-    stream.wait_for("data: first\n\n");
-    sandbox.sh(&calling("call /release")).ok();
-    assert_eq!(stream.finish().ok().stdout, "data: first\n\ndata: second\n\n");
+    for sent in ["data: first\n\n", "data: half{"] {
+        stream.wait_for(sent);
+        sandbox.sh(&calling("call /release")).ok();
+    }
+    assert_eq!(stream.finish().ok().stdout, "data: first\n\ndata: half{}\n\n");
 }

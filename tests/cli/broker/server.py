@@ -159,6 +159,10 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(echo, {**text, "X-Echo": self.headers["Authorization"]})
         elif path == "/echo/reason":
             self.begin(200, {"Content-Length": "0"}, token)
+        elif path in ("/echo/until-close", "/echo/short"):
+            self.begin(200, {"Content-Length": "9999"} if path.endswith("short") else {})
+            self.wfile.write(echo)
+            self.close_connection = True
         elif path == "/echo/bytewise":
             self.begin(200, {**text, "Transfer-Encoding": "chunked"})
             for at in range(len(echo) + 1):
@@ -173,7 +177,9 @@ class Handler(BaseHTTPRequestHandler):
             self.begin(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
             self.chunk(b"data: first\n\n")
             released.acquire()
-            self.chunk(b"data: second\n\n")
+            self.chunk(b"data: half{")
+            released.acquire()
+            self.chunk(b"}\n\n")
             self.chunk(b"")
         elif path == "/release":
             released.release()

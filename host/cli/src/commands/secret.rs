@@ -81,7 +81,7 @@ impl Secret {
                     [
                         entry.name.clone(),
                         entry.scope.to_string(),
-                        format!("{from}{}", only_for(&entry.hosts)),
+                        format!("{from}{}", only_for(entry.hosts.as_deref().unwrap_or_default())),
                         format!("{:.0}", entry.updated),
                     ]
                 })?;

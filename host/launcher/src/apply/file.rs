@@ -118,8 +118,7 @@ pub struct SecretEntry {
     /// A shell command that prints the value. It runs on the host at each launch that needs it.
     pub command: String,
     /// The only hosts that the value may go to, in HTTPS requests. With any, no sandbox holds it.
-    #[serde(default)]
-    pub hosts: Vec<BoundHost>,
+    pub hosts: Option<Vec<BoundHost>>,
 }
 
 /// A stored launch.

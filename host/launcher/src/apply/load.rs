@@ -51,7 +51,7 @@ fn by_name<K: FromStr<Err = Error> + Ord + Display, V>(table: BTreeMap<String, V
 fn wanted(dir: &Path, scope: &Scope, entry: ScopeEntry) -> Result<Wanted> {
     let mut wanted = Wanted {
         repositories: entry.repositories.iter().map(|repository| locate(dir, repository)).collect(),
-        secret_hosts: entry.secrets.iter().map(|(name, secret)| (name.clone(), secret.hosts.clone())).collect(),
+        secret_hosts: entry.secrets.iter().filter_map(|(name, it)| Some((name.clone(), it.hosts.clone()?))).collect(),
         secret_commands: entry.secrets.into_iter().map(|(name, secret)| (name, secret.command)).collect(),
         network_ceiling: entry.network_ceiling,
         ..Wanted::default()

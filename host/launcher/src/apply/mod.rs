@@ -146,7 +146,7 @@ async fn check(launcher: &Launcher, scope: Scope, wanted: Wanted) -> Result<Chec
     for (name, command) in secret_commands {
         let source = SecretContent::Command(command).into_source(launcher, &name);
         let source = source.map_err(about("a", "secret", &scope))?;
-        let hosts = BoundHost::checked(secret_hosts.remove(&name).unwrap_or_default())?;
+        let hosts = secret_hosts.remove(&name).map(BoundHost::checked).transpose()?;
         checked.secrets.insert(name, StoredSecret { source, hosts });
     }
     for plugin in plugins {

@@ -67,7 +67,7 @@ impl Source {
         Ok(self.launcher.narrowest_secret(&self.scope, name).await?.map(|(_, stored)| {
             // A command may need a person, so it runs once for a launch.
             let value = if let SecretSource::Value(value) = stored.source { value } else { supplied };
-            (value, if stored.hosts.is_empty() { bound.hosts } else { stored.hosts })
+            (value, stored.hosts.filter(|hosts| !hosts.is_empty()).unwrap_or(bound.hosts))
         }))
     }
 
@@ -146,7 +146,8 @@ impl Keeper {
             format!("the {backend} backend cannot broker what is bound to hosts: {names}"),
         )
         .hint(
-            "use the native or the Docker backend; or, for a sandbox that may hold the value, store it with --unbound",
+            "use the native or the Docker backend; or, for a sandbox that may hold the value, \
+            store it again with --unbound and reference it with no @HOST",
         ))
     }
 
@@ -181,7 +182,10 @@ impl Keeper {
                 self.warn(format!("this backend cannot broker {}, so its placeholder will be refused", variable.name));
             }
         }
-        variables.exposed.iter().filter(|(name, _)| is_new(name)).for_each(|(_, why)| self.warn(why.clone()));
+        // A launch that makes a snapshot starts two sandboxes.
+        let is_said = |why: &String| since == 0 && self.launch().warnings.contains(why);
+        let exposed = variables.exposed.iter().filter(|(name, why)| is_new(name) && !is_said(why));
+        exposed.for_each(|(_, why)| self.warn(why.clone()));
     }
 
     /// A script's word does not move a key, since the repository's code can write to `$PS_ENV`.

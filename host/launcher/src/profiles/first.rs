@@ -23,7 +23,12 @@ pub async fn with_first(catalog: &Catalog, project: &Scope, mut own: ProfileSett
     let Some((_, ProfileSettings { setup: first, image, limits })) = first_of(catalog, project, &wanted).await? else {
         return Ok(own);
     };
-    let setup = own.setup;
+    let mut setup = own.setup;
+    // They share one environment, and what a person said of a secret's hosts goes before what a repository did.
+    for secret in &mut setup.secrets {
+        let same = first.secrets.iter().find(|it| (&it.name, &it.variable) == (&secret.name, &secret.variable));
+        same.into_iter().for_each(|same| secret.hosts.clone_from(&same.hosts));
+    }
 
     let is_own = |variable: &String| setup.secrets.iter().any(|secret| secret.variable == *variable);
     let is_firsts = |variable: &String| first.secrets.iter().any(|secret| secret.variable == *variable);

@@ -63,7 +63,7 @@ impl Launcher {
                 Err(Unresolved { stored: false, reason })
             }
         };
-        Ok((value, hosts.unwrap_or_default()))
+        Ok((value, hosts.flatten().unwrap_or_default()))
     }
 
     pub(crate) async fn narrowest_secret(&self, project: &Scope, name: &str) -> Result<Option<(Scope, StoredSecret)>> {

@@ -19,7 +19,8 @@ pub struct SetSecret {
     pub name: String,
     /// Its value, or how to get one.
     pub content: SecretContent,
-    /// The only hosts that it may go to, or an empty list for no binding. Unless given, they stay as they were.
+    /// The only hosts that it may go to, or an empty list for no binding, not even by `setup`.
+    /// Unless given, they stay as they were.
     #[serde(default)]
     pub hosts: Option<Vec<BoundHost>>,
 }
@@ -61,12 +62,12 @@ impl Operation for SetSecret {
         let source = content.into_source(launcher, &name)?;
         let edit = launcher.store().await?.edit().await?;
         let new_scope = edit.keep_scope(&scope).await?;
-        let before = edit.secrets_at(&scope).await?.into_iter().find(|it| it.name == name).map(|it| it.hosts);
-        let secret = StoredSecret { source, hosts: BoundHost::checked(hosts.or(before).unwrap_or_default())? };
+        let before = edit.secrets_at(&scope).await?.into_iter().find(|it| it.name == name).and_then(|it| it.hosts);
+        let secret = StoredSecret { source, hosts: hosts.or(before).map(BoundHost::checked).transpose()? };
         edit.set_secret(&scope, &name, &secret).await?;
         edit.commit().await?;
         let warnings = if let SecretSource::Value(value) = &secret.source { doubts(&name, value) } else { Vec::new() };
-        Ok(SavedSecret { new_scope, hosts: secret.hosts, warnings })
+        Ok(SavedSecret { new_scope, hosts: secret.hosts.unwrap_or_default(), warnings })
     }
 }
 

@@ -121,8 +121,8 @@ impl Inputs {
             }
         };
         // Where whoever stored it has said where it goes, the repository has no say.
-        if is_new && stored.hosts.is_empty() {
-            stored.hosts.clone_from(&need.hosts);
+        if is_new && stored.hosts.is_none() {
+            stored.hosts = Some(need.hosts.clone());
             self.grants.hosts.insert(name.clone(), need.hosts.clone());
         }
         if is_new {
@@ -153,7 +153,8 @@ impl Inputs {
 
     /// What to blot out of a page. It goes into the sandbox, so it is only what that record's app has anyway.
     pub fn hidden_on_pages(&self, record: &Record) -> Vec<String> {
-        let is_held = |name: &&String| self.stored.get(*name).is_some_and(|secret| secret.hosts.is_empty());
+        let is_held =
+            |name: &&String| self.stored.get(*name).is_some_and(|it| it.hosts.as_ref().is_none_or(Vec::is_empty));
         let given = self.grants.for_app(record).filter(is_held).filter_map(|name| self.values.get(name));
         let values = self.sensitive().map(|(_, value)| value).chain(given).map(Secret::expose);
         values.filter(|value| weakness(value).is_none()).map(|value| String::from_utf8_lossy(value).into()).collect()

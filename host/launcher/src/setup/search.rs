@@ -81,8 +81,8 @@ impl Driver<'_> {
         let Some(secret) = self.inputs.grant(self.launcher, need).await? else { return Ok(false) };
         let who = if need.store_as == Storage::Secret { "The install steps get" } else { "The app gets" };
         let mut note = format!("{who} the secret {} of {} ({})", need.name, secret.scope, need.found);
-        if !secret.hosts.is_empty() {
-            note += &format!(", as a placeholder that works only for {}", BoundHost::list(&secret.hosts));
+        if let Some(hosts) = secret.hosts.filter(|hosts| !hosts.is_empty()) {
+            note += &format!(", as a placeholder that works only for {}", BoundHost::list(&hosts));
         }
         self.note(note, None).await.map(|()| true)
     }
@@ -120,6 +120,10 @@ impl Driver<'_> {
         let lacking = needs.into_iter().filter_map(|need| match self.inputs.has(&need.name) {
             false => Some(need),
             true if failure.problem() != "registry-auth" => None,
+            true if !need.hosts.is_empty() => {
+                let why = "whose stored value was refused (--unbound, in place of --host, lets the install read it)";
+                Some(Need { found: format!("{}, {why}", need.found), ..need })
+            }
             true => Some(Need { found: format!("{}, whose stored value was refused", need.found), ..need }),
         });
         lacking.collect()

@@ -5,12 +5,16 @@ use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
 use hyper::body::{Body as _, Incoming};
 use prestage_mask::Secrets;
 
-use super::body::{self, Body, Filter};
+use super::body::{self, Body, Pace};
+use super::filter::Filter;
 use super::masks::Masks;
 use super::range::Wanted;
 
 /// Parts of the names of media types that are text.
 const TEXT: [&str; 6] = ["text/", "json", "xml", "javascript", "yaml", "urlencoded"];
+
+/// Colour codes inside a value make it longer, and nobody waits for the middle of a file.
+const FILE_LAG: usize = 64 << 10;
 
 /// The entries of a header that is a list, in lower case.
 pub fn listed(headers: &HeaderMap, name: HeaderName) -> Vec<String> {
@@ -38,6 +42,7 @@ pub fn masked(
     if listed(headers, TRANSFER_ENCODING).iter().any(|coding| coding != "chunked") {
         return Err("its answer has a transfer coding that cannot be searched for the value");
     }
+    let ends_with_connection = !headers.contains_key(TRANSFER_ENCODING) && !headers.contains_key(CONTENT_LENGTH);
     if headers.remove(TRANSFER_ENCODING).is_some() {
         headers.remove(CONTENT_LENGTH);
     }
@@ -54,6 +59,9 @@ pub fn masked(
     let kinds = listed(headers, CONTENT_TYPE);
     let is_text = kinds.first().is_none_or(|kind| TEXT.iter().any(|text| kind.contains(text)));
     let secrets = if is_text { &masks.text } else { &masks.binary };
+    let is_live =
+        !headers.contains_key(CONTENT_LENGTH) || kinds.iter().any(|kind| kind.starts_with("text/event-stream"));
+    let pace = Pace { lag: masks.reach as usize + if is_live { 0 } else { FILE_LAG }, is_live, ends_with_connection };
     let mut codings = listed(headers, CONTENT_ENCODING);
     codings.retain(|coding| coding != "identity" && !incoming.is_end_stream());
     let filter = match &codings[..] {
@@ -68,7 +76,7 @@ pub fn masked(
         _ => return Err(UNSEARCHABLE),
     };
     // A new answer, so that the server's own words for the status stay behind.
-    let mut response = Response::new(body::filtered(incoming, filter, part));
+    let mut response = Response::new(body::filtered(incoming, filter, part, pace));
     (*response.status_mut(), *response.headers_mut()) = (head.status, masked_headers(&head.headers, &masks.text));
     Ok(response)
 }

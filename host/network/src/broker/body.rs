@@ -1,109 +1,35 @@
-//! An answer's body on its way to the sandbox. Only a tail that could still begin a value is ever held back.
+//! An answer's body on its way to the sandbox.
 
-use std::collections::VecDeque;
-use std::io::{self, Write};
+use std::error::Error;
+use std::io;
 use std::ops::Range;
+use std::time::Duration;
 
-use bytes::Bytes;
-use flate2::write::MultiGzDecoder;
+use bytes::{Bytes, BytesMut};
 use futures_util::stream;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Frame, Incoming};
-use prestage_mask::{Masker, Secrets};
+
+use super::filter::Filter;
 
 pub type Body = UnsyncBoxBody<Bytes, io::Error>;
 
-/// Gzip grows a thousand times at most, so this bounds the memory and the time of one step.
-const PACKED_STEP: usize = 4096;
+/// How long a stream that has not ended its line must be silent for the client to get all of it.
+const PAUSE: Duration = Duration::from_millis(100);
 
-/// What is done to a body.
-pub enum Filter {
-    /// Each echo becomes as many stars, so lengths and offsets stay true.
-    Mask(Masker),
-    /// Compressed text, which goes on unpacked and masked.
-    Unpack(Gunzip, Masker),
-    /// A compressed file, which a checksum may cover. It goes on as it is, and is cut off before an echo.
-    Watch(Box<Watch>),
-}
-
-pub struct Gunzip(Box<MultiGzDecoder<Vec<u8>>>);
-
-pub struct Watch {
-    gunzip: Gunzip,
-    masker: Masker,
-    /// What has been unpacked and is not yet known to be clean.
-    unsettled: Vec<u8>,
-    settled: usize,
-    /// Pieces as they came, each with the place at which its content ends.
-    waiting: VecDeque<(Bytes, usize)>,
-}
-
-impl Gunzip {
-    fn new() -> Self {
-        Self(Box::new(MultiGzDecoder::new(Vec::new())))
-    }
-
-    fn unpack(&mut self, packed: &[u8]) -> io::Result<Vec<u8>> {
-        self.0.write_all(packed).and_then(|()| self.0.flush())?;
-        Ok(std::mem::take(self.0.get_mut()))
-    }
-}
-
-impl Watch {
-    fn take(&mut self, packed: Option<Bytes>, out: &mut Vec<u8>) -> io::Result<()> {
-        let mut masked = Vec::new();
-        if let Some(packed) = packed {
-            let content = self.gunzip.unpack(&packed)?;
-            self.masker.push(&content, &mut masked);
-            self.unsettled.extend(content);
-            self.waiting.push_back((packed, self.settled + self.unsettled.len()));
-        } else {
-            self.masker.finish(&mut masked);
-        }
-        if !self.unsettled.starts_with(&masked) {
-            return Err(io::Error::other("a compressed file holds a bound value"));
-        }
-        self.unsettled.drain(..masked.len());
-        self.settled += masked.len();
-        while let Some((piece, _)) = self.waiting.pop_front_if(|(_, end)| *end <= self.settled) {
-            out.extend_from_slice(&piece);
-        }
-        Ok(())
-    }
-}
-
-impl Filter {
-    pub fn mask(secrets: &Secrets) -> Self {
-        Self::Mask(secrets.masker().keeping_length())
-    }
-
-    pub fn unpack(secrets: &Secrets) -> Self {
-        Self::Unpack(Gunzip::new(), secrets.masker().keeping_length())
-    }
-
-    pub fn watch(secrets: &Secrets) -> Self {
-        let (gunzip, masker) = (Gunzip::new(), secrets.masker().keeping_length());
-        Self::Watch(Box::new(Watch { gunzip, masker, unsettled: Vec::new(), settled: 0, waiting: VecDeque::new() }))
-    }
-
-    /// Takes some of `input`, which is `None` at the body's end, and gives what may now be shown.
-    fn step(&mut self, input: Option<&mut Bytes>) -> io::Result<Vec<u8>> {
-        let mut out = Vec::with_capacity(input.as_ref().map_or(0, |input| input.len()));
-        let some = |input: &mut Bytes| input.split_to(input.len().min(PACKED_STEP));
-        match (self, input) {
-            (Self::Mask(masker), Some(input)) => masker.push(&std::mem::take(input), &mut out),
-            (Self::Unpack(gunzip, masker), Some(input)) => masker.push(&gunzip.unpack(&some(input))?, &mut out),
-            (Self::Mask(masker), None) => masker.finish(&mut out),
-            (Self::Unpack(gunzip, masker), None) => {
-                // Once it is unpacked, the client could no longer tell that it was cut short.
-                gunzip.0.try_finish()?;
-                masker.finish(&mut out);
-            }
-            (Self::Watch(watch), input) => watch.take(input.map(some), &mut out)?,
-        }
-        Ok(out)
-    }
+/// How a body is passed on.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    /// How many bytes it runs behind the server's.
+    ///
+    /// The filter holds a tail back only if it begins a value. A sandbox that could see this, in text that it had the
+    /// server repeat, could guess the value a byte at a time. So a fixed length is held back, which covers that tail.
+    pub lag: usize,
+    /// Whether to catch up at the end of a line and when the server pauses.
+    pub is_live: bool,
+    /// Whether only the end of the connection ends it. Many servers then hang up without a word in TLS.
+    pub ends_with_connection: bool,
 }
 
 struct Passage {
@@ -111,28 +37,49 @@ struct Passage {
     incoming: Option<Incoming>,
     unread: Bytes,
     filter: Filter,
+    filtered: BytesMut,
+    pace: Pace,
     /// The part to pass on, counted from the next byte.
     part: Range<u64>,
 }
 
 impl Passage {
-    async fn next(&mut self) -> io::Result<Option<Bytes>> {
-        while let Some(incoming) = &mut self.incoming {
-            let shown = if self.unread.is_empty() {
-                if let Some(frame) = incoming.frame().await {
-                    // Trailers are dropped.
-                    self.unread = frame.map_err(io::Error::other)?.into_data().unwrap_or_default();
-                    continue;
+    /// Moves on, and says how much of what has been filtered is due.
+    async fn advance(&mut self) -> io::Result<usize> {
+        let Some(incoming) = &mut self.incoming else { return Ok(self.filtered.len()) };
+        if self.unread.is_empty() {
+            let frame = tokio::select! {
+                biased;
+                frame = incoming.frame() => frame,
+                () = tokio::time::sleep(PAUSE), if self.pace.is_live && !self.filtered.is_empty() => {
+                    return Ok(self.filtered.len());
                 }
-                self.incoming = None;
-                self.filter.step(None)?
-            } else {
-                tokio::task::consume_budget().await;
-                self.filter.step(Some(&mut self.unread))?
             };
-            let (length, Range { start, end }) = (shown.len() as u64, self.part.clone());
+            let is_end = |error: &hyper::Error| {
+                let cause = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
+                self.pace.ends_with_connection && cause.is_some_and(|it| it.kind() == io::ErrorKind::UnexpectedEof)
+            };
+            let Some(frame) = frame.filter(|frame| !frame.as_ref().is_err_and(is_end)) else {
+                self.incoming = None;
+                self.filtered.extend_from_slice(&self.filter.step(None)?);
+                return Ok(self.filtered.len());
+            };
+            // Trailers are dropped.
+            self.unread = frame.map_err(io::Error::other)?.into_data().unwrap_or_default();
+        }
+        tokio::task::consume_budget().await;
+        self.filtered.extend_from_slice(&self.filter.step(Some(&mut self.unread))?);
+        let (length, held) = (self.filtered.len(), self.filter.held());
+        let catches_up = self.pace.is_live && held == 0 && self.filtered.ends_with(b"\n");
+        Ok(if catches_up { length } else { (length + held).saturating_sub(self.pace.lag).min(length) })
+    }
+
+    async fn next(&mut self) -> io::Result<Option<Bytes>> {
+        while self.incoming.is_some() {
+            let due = self.advance().await?;
+            let (length, Range { start, end }) = (due as u64, self.part.clone());
             self.part = start.saturating_sub(length)..end.saturating_sub(length);
-            let part = Bytes::from(shown).slice(start.min(length) as usize..end.min(length) as usize);
+            let part = self.filtered.split_to(due).freeze().slice(start.min(length) as usize..end.min(length) as usize);
             if !part.is_empty() {
                 return Ok(Some(part));
             }
@@ -142,8 +89,9 @@ impl Passage {
 }
 
 /// That part of a body, after the filter. When the server's breaks off so does this, and what was held stays unseen.
-pub fn filtered(incoming: Incoming, filter: Filter, part: Range<u64>) -> Body {
-    let passage = Passage { incoming: Some(incoming), unread: Bytes::new(), filter, part };
+pub fn filtered(incoming: Incoming, filter: Filter, part: Range<u64>, pace: Pace) -> Body {
+    let passage =
+        Passage { incoming: Some(incoming), unread: Bytes::new(), filter, filtered: BytesMut::new(), pace, part };
     let frames = stream::try_unfold(passage, |mut passage| async {
         io::Result::Ok(passage.next().await?.map(|bytes| (Frame::data(bytes), passage)))
     });
@@ -152,45 +100,4 @@ pub fn filtered(incoming: Incoming, filter: Filter, part: Range<u64>) -> Body {
 
 pub fn whole(text: impl Into<Bytes>) -> Body {
     http_body_util::Full::new(text.into()).map_err(|never| match never {}).boxed_unsync()
-}
-
-#[cfg(test)]
-mod tests {
-    use flate2::Compression;
-    use flate2::write::GzEncoder;
-
-    use super::*;
-
-    const VALUE: &str = "tangerine-90417x";
-
-    fn packed(text: &str, level: u32) -> Vec<u8> {
-        let mut encoder = GzEncoder::new(Vec::new(), Compression::new(level));
-        encoder.write_all(text.as_bytes()).unwrap();
-        encoder.finish().unwrap()
-    }
-
-    /// What comes out, and whether it came to its end.
-    fn through(make: fn(&Secrets) -> Filter, input: &[u8], size: usize) -> (Vec<u8>, bool) {
-        let (mut filter, mut shown) = (make(&Secrets::new([("", VALUE)])), Vec::new());
-        let mut pieces = input.chunks(size).map(|piece| Some(Bytes::copy_from_slice(piece))).chain([None]);
-        let ended = pieces.try_for_each(|mut piece| filter.step(piece.as_mut()).map(|out| shown.extend(out)));
-        (shown, ended.is_ok())
-    }
-
-    #[test]
-    fn an_echo_never_gets_through_wherever_a_body_is_split() {
-        let (echo, masked, clean) = (format!("a {VALUE} tang"), b"a **************** tang".to_vec(), "a tang b tang");
-        for size in 1..50 {
-            assert_eq!(through(Filter::mask, echo.as_bytes(), size), (masked.clone(), true));
-            assert_eq!(through(Filter::unpack, &packed(&echo, 6), size), (masked.clone(), true));
-            assert_eq!(through(Filter::watch, &packed(clean, 6), size), (packed(clean, 6), true));
-            let (shown, ended) = through(Filter::watch, &packed(&echo, 0), size);
-            assert!(!ended && !shown.contains(&b't'), "{shown:?}");
-        }
-    }
-
-    #[test]
-    fn compressed_text_that_is_cut_short_is_an_error() {
-        assert!(!through(Filter::unpack, &packed("some ordinary text", 0)[..20], 7).1);
-    }
 }

@@ -9,6 +9,7 @@ mod authority;
 mod body;
 mod connection;
 mod credentials;
+mod filter;
 mod masks;
 mod range;
 mod server;

@@ -3,7 +3,7 @@ use prestage_model::{BoundHost, Result, Scope, Secret};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Catalog, Edit};
+use super::{Catalog, Edit, hosts};
 use crate::sql::{Conditions, Value, params};
 
 /// Where a secret's value comes from. Both kinds are kept encrypted, so that whoever can write to the database but has
@@ -22,7 +22,7 @@ pub struct StoredSecret {
     /// Where its value comes from.
     pub source: SecretSource,
     /// With any, no sandbox gets the value, and no reference can send it to another host.
-    pub hosts: Vec<BoundHost>,
+    pub hosts: Option<Vec<BoundHost>>,
 }
 
 /// All that may be shown of a secret.
@@ -34,8 +34,8 @@ pub struct SecretEntry {
     pub scope: Scope,
     /// Whether a host command gives its value.
     pub from_command: bool,
-    /// The only hosts that it may go to, if it is bound.
-    pub hosts: Vec<BoundHost>,
+    /// The only hosts that it may go to, where a choice was made. An empty list keeps `setup` from binding it.
+    pub hosts: Option<Vec<BoundHost>>,
     /// When it was last set.
     #[schemars(with = "prestage_model::Time")]
     pub updated: Timestamp,
@@ -49,7 +49,7 @@ impl Catalog {
         let from_command = row.integer::<u8>(0)? == 1;
         let content = self.store.decrypt(&place(scope, name, from_command, row.text(2)?), row.bytes(1)?)?;
         let source = if from_command { SecretSource::Command(content) } else { SecretSource::Value(content) };
-        Ok(Some(StoredSecret { source, hosts: hosts_in(row.text(2)?)? }))
+        Ok(Some(StoredSecret { source, hosts: hosts::decode(row.text(2)?)? }))
     }
 
     /// The secrets at exactly this scope, by name.
@@ -70,7 +70,7 @@ impl Catalog {
         let rows = self.db.query(&sql, params).await?;
         rows.iter()
             .map(|row| {
-                let (from_command, hosts) = (row.integer::<u8>(2)? == 1, hosts_in(row.text(4)?)?);
+                let (from_command, hosts) = (row.integer::<u8>(2)? == 1, hosts::decode(row.text(4)?)?);
                 Ok(SecretEntry {
                     name: row.parse(0)?,
                     scope: row.parse(1)?,
@@ -86,7 +86,7 @@ impl Catalog {
 impl Edit {
     /// Stores a secret, in place of any of that name at that scope.
     pub async fn set_secret(&self, scope: &Scope, name: &str, secret: &StoredSecret) -> Result<()> {
-        let (source, hosts) = (&secret.source, BoundHost::list(&secret.hosts));
+        let (source, hosts) = (&secret.source, hosts::encode(secret.hosts.as_deref()));
         let (SecretSource::Value(content) | SecretSource::Command(content)) = source;
         let from_command = matches!(source, SecretSource::Command(_));
         let value = self.store.encrypt(&place(scope, name, from_command, &hosts), content.expose())?;
@@ -109,14 +109,5 @@ impl Edit {
 }
 
 fn place<'a>(scope: &'a Scope, name: &'a str, from_command: bool, hosts: &'a str) -> Vec<&'a str> {
-    bound_place([if from_command { "secret command" } else { "secret" }, scope.as_str(), name], hosts)
-}
-
-/// A value is encrypted along with its hosts, so whoever can write to the database cannot send it elsewhere.
-pub(super) fn bound_place<'a>(place: [&'a str; 3], hosts: &'a str) -> Vec<&'a str> {
-    place.into_iter().chain([hosts].into_iter().filter(|hosts| !hosts.is_empty())).collect()
-}
-
-pub(super) fn hosts_in(list: &str) -> Result<Vec<BoundHost>> {
-    list.split_terminator(',').map(str::parse).collect()
+    hosts::place([if from_command { "secret command" } else { "secret" }, scope.as_str(), name], hosts)
 }

@@ -1,14 +1,10 @@
 use jiff::Timestamp;
 use prestage_model::{BoundHost, Result, Scope, Secret};
 
-use super::secrets::{bound_place, hosts_in};
-use super::{Catalog, Edit};
+use super::{Catalog, Edit, hosts};
 use crate::sql::{Conditions, Row, params};
 
 const COLUMNS: &str = "scope, name, removed, sensitive, version, saved, value, hosts";
-
-/// In the column of hosts, a choice of none. An empty text is no choice.
-const UNBOUND: &str = ",";
 
 /// A variable at one scope, or the trace of one that was removed, by which running sandboxes learn of that.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -62,13 +58,14 @@ impl Catalog {
 
     fn variable(&self, row: &Row) -> Result<StoredVariable> {
         let hosts = row.text(7)?;
-        let value = || self.store.decrypt(&bound_place(["variable", row.text(0)?, row.text(1)?], hosts), row.bytes(6)?);
+        let value =
+            || self.store.decrypt(&hosts::place(["variable", row.text(0)?, row.text(1)?], hosts), row.bytes(6)?);
         Ok(StoredVariable {
             scope: row.parse(0)?,
             name: row.parse(1)?,
             value: (row.integer::<u8>(2)? == 0).then(value).transpose()?,
             sensitive: row.integer::<u8>(3)? == 1,
-            hosts: (!hosts.is_empty()).then(|| hosts_in(hosts.trim_start_matches(UNBOUND))).transpose()?,
+            hosts: hosts::decode(hosts)?,
             version: row.integer(4)?,
             saved: row.integer(5)?,
         })
@@ -85,12 +82,9 @@ impl Edit {
     /// Stores a variable, in place of any of that name at that scope. Every value is encrypted.
     pub async fn put_variable(&self, variable: &StoredVariable) -> Result<()> {
         let StoredVariable { scope, name, value, sensitive, hosts, version, saved } = variable;
-        let hosts = match hosts.as_deref() {
-            Some([]) => UNBOUND.into(),
-            hosts => BoundHost::list(hosts.unwrap_or_default()),
-        };
+        let hosts = hosts::encode(hosts.as_deref());
         let (removed, content) = (value.is_none(), value.as_ref().map_or(&[][..], Secret::expose));
-        let content = self.store.encrypt(&bound_place(["variable", scope.as_str(), name], &hosts), content)?;
+        let content = self.store.encrypt(&hosts::place(["variable", scope.as_str(), name], &hosts), content)?;
         let sql = format!(
             "INSERT INTO variables ({COLUMNS}) VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (scope, name)
             DO UPDATE SET removed = $3, sensitive = $4, version = $5, saved = $6, value = $7, hosts = $8"
