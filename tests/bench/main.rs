@@ -22,6 +22,7 @@ mod report;
 mod scan;
 mod servers;
 mod snapshot;
+mod soak;
 mod store;
 
 use std::cell::OnceCell;
@@ -54,6 +55,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("network", network::download),
     ("allowlist", allowlist::cost),
     ("broker", broker::cost),
+    ("soak", soak::server),
 ];
 
 /// What the suites share.

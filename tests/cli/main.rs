@@ -15,6 +15,7 @@ mod docker_inside;
 mod handover;
 mod images;
 mod isolation;
+mod library;
 mod local;
 mod main_job;
 mod mcp;

@@ -45,7 +45,7 @@ fn run(command: commands::Command) -> anyhow::Result<ExitCode> {
         unsafe { commands::keeper::detach() };
     }
     let keepers = Keepers::Detached(vec![std::env::current_exe()?.into(), "keeper".into()]);
-    let launcher = Launcher::new(Home::from_env()?).with_keepers(keepers);
+    let launcher = Launcher::builder(Home::from_env()?).environment().fault_handlers().keepers(keepers).build();
     let runtime = match command {
         commands::Command::Serve(_) => tokio::runtime::Runtime::new()?,
         _ => tokio::runtime::Builder::new_current_thread().enable_all().build()?,

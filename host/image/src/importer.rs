@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use prestage_model::{Context, Error, Progress, Result};
+use prestage_model::{Context, Error, Progress, Result, Settings};
 use prestage_sandbox::{Hold, LayerId, Layers};
 
 use crate::stack::MAX_LAYERS;
@@ -20,13 +20,14 @@ pub struct Importer {
     layers: Layers,
     scratch: PathBuf,
     progress: Progress,
+    settings: Settings,
     _hold: Arc<Hold>,
 }
 
 impl Importer {
     /// Downloads wait in the folder `scratch`. They have no names, so a killed process leaves none behind.
-    pub fn new(layers: Layers, scratch: PathBuf, progress: Progress) -> Result<Self> {
-        Ok(Self { _hold: Arc::new(layers.hold()?), layers, scratch, progress })
+    pub fn new(layers: Layers, scratch: PathBuf, progress: Progress, settings: Settings) -> Result<Self> {
+        Ok(Self { _hold: Arc::new(layers.hold()?), layers, scratch, progress, settings })
     }
 
     /// The files of a stack.
@@ -52,7 +53,7 @@ impl Importer {
     /// Pulls an image from a registry, skipping the layers that are stored already.
     pub async fn pull(&self, reference: &str) -> Result<Stack> {
         self.progress.report(format!("Pulling {reference}"), 0, None);
-        let registry = Registry::open(reference).await?;
+        let registry = Registry::open(reference, &self.settings).await?;
         let (manifest, _) = registry.manifest().await?;
         if let Some(part) = manifest.layers.iter().find(|layer| !layer.media_type.contains("tar")) {
             let message = format!("{reference} is not a container image: it holds {}", part.media_type);

@@ -11,7 +11,7 @@ mod tarball;
 mod tree;
 
 pub use importer::Importer;
-pub use push::OPEN_REPOSITORY;
+pub use push::open_repository;
 pub use registry::{Descriptor, Manifest, Registry};
 pub use stack::Stack;
 pub use tree::Tree;

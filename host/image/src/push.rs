@@ -7,7 +7,7 @@ use futures_util::TryStreamExt;
 use oci_client::RegistryOperation;
 use oci_client::errors::OciDistributionError;
 use oci_client::manifest::OCI_IMAGE_MEDIA_TYPE;
-use prestage_model::{Error, Result};
+use prestage_model::{Error, Result, Settings};
 use prestage_sandbox::{OpenRepository, Repository};
 use reqwest::header::HeaderValue;
 use tokio_util::io::ReaderStream;
@@ -15,12 +15,15 @@ use tokio_util::io::ReaderStream;
 use crate::Registry;
 
 /// Signs in with the credentials that Docker has for the registry, as a pull does.
-pub const OPEN_REPOSITORY: OpenRepository = |reference| {
-    Box::pin(async move {
-        let registry = Registry::open_for(&reference, RegistryOperation::Push).await?;
-        Ok(Box::new(registry) as Box<dyn Repository>)
+pub fn open_repository(settings: Settings) -> OpenRepository {
+    std::sync::Arc::new(move |reference: String| {
+        let settings = settings.clone();
+        Box::pin(async move {
+            let registry = Registry::open_for(&reference, &settings, RegistryOperation::Push).await?;
+            Ok(Box::new(registry) as Box<dyn Repository>)
+        })
     })
-};
+}
 
 impl Registry {
     fn explain_push(&self, cause: OciDistributionError) -> Error {

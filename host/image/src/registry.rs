@@ -10,7 +10,7 @@ use oci_client::errors::{OciDistributionError, OciErrorCode};
 pub use oci_client::manifest::{OciDescriptor as Descriptor, OciImageManifest as Manifest};
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference, RegistryOperation};
-use prestage_model::{Context, Error, Result};
+use prestage_model::{Context, Error, Result, Settings};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 
 /// The user name under which Azure's registry, the usual issuer of identity tokens, takes one as a password.
@@ -28,18 +28,19 @@ pub struct Registry {
 
 impl Registry {
     /// Signs in to the registry of `[HOST/]NAME[:TAG][@DIGEST]`: over HTTPS, or plain HTTP if it is on loopback.
-    pub async fn open(reference: &str) -> Result<Self> {
-        Self::open_for(reference, RegistryOperation::Pull).await
+    pub async fn open(reference: &str, settings: &Settings) -> Result<Self> {
+        Self::open_for(reference, settings, RegistryOperation::Pull).await
     }
 
-    pub(crate) async fn open_for(reference: &str, operation: RegistryOperation) -> Result<Self> {
+    pub(crate) async fn open_for(reference: &str, settings: &Settings, operation: RegistryOperation) -> Result<Self> {
         let reference: Reference = reference.parse().map_err(|cause| {
             Error::new("registry.reference", format!("`{reference}` is not a registry reference: {cause}"))
                 .hint("write it in lower case and without https://, like registry.example.com/team/name:tag")
         })?;
         let host = reference.resolve_registry().to_owned();
         let client = Client::try_from(config(&host)).or_fail("registry.failed", "set up HTTPS")?;
-        let auth = tokio::task::spawn_blocking(move || credentials(&host)).await;
+        let settings = settings.clone();
+        let auth = tokio::task::spawn_blocking(move || credentials(&host, &settings)).await;
         let registry = Self { client, reference, auth: auth.or_fail("registry.credentials", "read credentials")?? };
         let signed_in = registry.client.auth(&registry.reference, &registry.auth, operation).await;
         signed_in.map_err(|cause| registry.explain(cause))?;
@@ -144,11 +145,11 @@ fn config(host: &str) -> ClientConfig {
     }
 }
 
-fn credentials(host: &str) -> Result<RegistryAuth> {
+fn credentials(host: &str, settings: &Settings) -> Result<RegistryAuth> {
     use CredentialRetrievalError as Failure;
     // Docker files its own registry under this name.
     let server = if host == "index.docker.io" { "https://index.docker.io/v1/" } else { host };
-    let folder = std::env::var_os("DOCKER_CONFIG").filter(|folder| !folder.is_empty()).map(Into::into);
+    let folder = settings.get("DOCKER_CONFIG").map(Into::into);
     let Some(path) = folder.or_else(|| Some(std::env::home_dir()?.join(".docker"))).map(|at| at.join("config.json"))
     else {
         return Ok(RegistryAuth::Anonymous);

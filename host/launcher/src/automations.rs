@@ -1,11 +1,18 @@
-//! Automations: launches that are stored under a name.
+//! Automations: launches that are stored under a name, and that a schedule or a webhook can set off.
+
+mod firings;
+mod schedule;
+mod signature;
 
 use prestage_model::{Automation, Choice, Error, Name, Result, Scope, StartedBy, remote_without_credentials};
 use prestage_store::Catalog;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::firings::{Delivered, Firings, MAX_PAYLOAD_BYTES, ReceiveWebhook, ShowFirings};
+pub(crate) use self::schedule::Calendar;
 use crate::access::Needs;
+use crate::agents::AgentChoice;
 use crate::launch::{NewLaunch, Repository};
 use crate::profiles::pin_choice;
 use crate::projects::find_repository;
@@ -34,7 +41,11 @@ impl Operation for AddAutomation {
             return Err(Error::new("automation.exists", format!("{scope} already has an automation `{name}`"))
                 .hint("choose another name, or give --replace"));
         }
-        let automation = check_automation(&edit, self.automation).await?;
+        let automation = Automation { by_operator: launcher.caller().is_operator(), ..self.automation };
+        let automation = check_automation(&edit, automation).await?;
+        if let Some(secret) = &automation.webhook_secret {
+            firings::webhook_secret(&edit, &automation.scope, secret).await??;
+        }
         edit.set_automation(&automation).await?;
         edit.commit().await.map(|()| automation)
     }
@@ -53,6 +64,8 @@ pub(crate) async fn check_automation(catalog: &Catalog, automation: Automation) 
     if matches!(choice, Choice::Script(_)) {
         return Err(invalid("cannot keep a script of its own").hint("store the script as a profile, and name that"));
     }
+    automation.schedule.as_ref().map(Calendar::new).transpose()?;
+    automation.webhook_secret.as_deref().map(prestage_model::SecretRef::check_name).transpose()?;
     let choice = pin_choice(catalog, scope, choice).await?;
     automation.repository.as_deref().map(find_repository).transpose()?;
     let repository = automation.repository.as_deref().map(remote_without_credentials);
@@ -114,6 +127,11 @@ impl From<&Automation> for NewLaunch {
             reference: automation.reference.clone(),
             scope: Some(automation.scope.clone()),
             choice: automation.choice.clone(),
+            agent: automation
+                .agent
+                .first()
+                .and_then(|it| it.parse().ok())
+                .map_or(AgentChoice::None, AgentChoice::ProjectIf),
             started_by: StartedBy::Automation,
             ..Self::default()
         }

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use prestage_model::{BackendKind, Progress, Result};
+use prestage_model::{BackendKind, Progress, Result, Settings};
 use prestage_plugin::PluginHost;
 use prestage_sandbox::{Backend, Backends, Cluster, Clusters, Layers, Placement};
 use prestage_store::Store;
@@ -9,7 +9,8 @@ use tokio::sync::OnceCell;
 use crate::access::LaunchScopes;
 use crate::calls::Intervals;
 use crate::launch::{Followers, Keepers, Watcher};
-use crate::{Caller, Home, Operation};
+use crate::secrets::SecretProvider;
+use crate::{Builder, Caller, Home, Operation};
 
 /// Runs operations against one state folder. Clones share everything, and each part is opened on first use.
 #[derive(Clone)]
@@ -28,6 +29,9 @@ pub struct Launcher {
 
 struct Shared {
     home: Home,
+    settings: Settings,
+    secret_provider: Option<Arc<dyn SecretProvider>>,
+    custom_backend: Option<Arc<dyn Backend>>,
     store: OnceCell<Store>,
     plugin_host: PluginHost,
     clusters: Clusters,
@@ -37,16 +41,20 @@ struct Shared {
 }
 
 impl Launcher {
-    /// A launcher for the operator of this state folder.
-    pub fn new(home: Home) -> Self {
-        let plugin_host = PluginHost::new(home.path().join("plugin-cache"));
+    pub(crate) fn built(builder: Builder) -> Self {
+        let Builder { home, settings, keepers, secret_provider, custom_backend, handles_faults } = builder;
+        let settings: Settings = settings.into_iter().collect();
+        let plugin_host = PluginHost::with_fault_handlers(home.path().join("plugin-cache"), handles_faults);
         Self {
             shared: Arc::new(Shared {
                 home,
+                settings: settings.clone(),
+                secret_provider,
+                custom_backend,
                 plugin_host,
                 store: OnceCell::new(),
                 followers: Followers::default(),
-                clusters: Clusters::new(prestage_image::OPEN_REPOSITORY),
+                clusters: Clusters::new(prestage_image::open_repository(settings.clone())),
                 launch_scopes: LaunchScopes::default(),
                 fleet: Default::default(),
             }),
@@ -54,7 +62,7 @@ impl Launcher {
             is_audited: false,
             progress: Progress::default(),
             watcher: Watcher::default(),
-            keepers: Keepers::default(),
+            keepers,
             intervals: None,
             cluster: None,
         }
@@ -133,7 +141,15 @@ impl Launcher {
     }
 
     pub(crate) fn intervals(&self) -> Result<Intervals> {
-        self.intervals.map_or_else(Intervals::from_env, Ok)
+        self.intervals.map_or_else(|| Intervals::from_settings(self.settings()), Ok)
+    }
+
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.shared.settings
+    }
+
+    pub(crate) fn secret_provider(&self) -> Option<&dyn SecretProvider> {
+        self.shared.secret_provider.as_deref()
     }
 
     pub(crate) fn followers(&self) -> &Followers {
@@ -149,7 +165,7 @@ impl Launcher {
     }
 
     pub(crate) fn backends_on(&self, cluster: Option<Box<Cluster>>) -> Result<Backends> {
-        let backends = Backends::new(self.layers()?);
+        let backends = Backends::new(self.layers()?, self.settings(), self.shared.custom_backend.clone());
         match cluster {
             Some(cluster) => backends.on_cluster(&self.shared.clusters, cluster),
             None => Ok(backends),
@@ -163,9 +179,8 @@ impl Launcher {
     }
 
     /// The backend that was asked for, or else that of `PRESTAGE_BACKEND`.
-    pub(crate) fn wanted_backend(asked: Option<BackendKind>) -> Result<Option<BackendKind>> {
-        let default =
-            || std::env::var("PRESTAGE_BACKEND").ok().filter(|name| !name.is_empty()).map(|name| name.parse());
+    pub(crate) fn wanted_backend(&self, asked: Option<BackendKind>) -> Result<Option<BackendKind>> {
+        let default = || self.settings().get("PRESTAGE_BACKEND").map(|name| name.parse());
         asked.map(Ok).or_else(default).transpose()
     }
 

@@ -42,7 +42,7 @@ const CODES: Table = &[
     (NotFound, "agent.unset profile.example"),
     (
         Conflict,
-        "call.left launch.failed launch.starting plugin.inherited project.repository push.source repo.none \
+        "backend.custom call.left launch.failed launch.starting plugin.inherited project.repository push.source repo.none \
         work.uncarried work.unpulled",
     ),
     (Unauthenticated, "access.token"),

@@ -114,6 +114,8 @@ pub enum BackendKind {
     Docker,
     /// Pods of a Kubernetes cluster.
     Kubernetes,
+    /// That of a program which embeds Prestage.
+    Custom,
 }
 
 impl BackendKind {
@@ -123,6 +125,7 @@ impl BackendKind {
             Self::Native => "native",
             Self::Docker => "docker",
             Self::Kubernetes => "kubernetes",
+            Self::Custom => "custom",
         }
     }
 }
@@ -131,7 +134,7 @@ impl FromStr for BackendKind {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let named = [Self::Native, Self::Docker, Self::Kubernetes]
+        let named = [Self::Native, Self::Docker, Self::Kubernetes, Self::Custom]
             .into_iter()
             .find(|kind| text.trim().eq_ignore_ascii_case(kind.as_str()));
         named.ok_or_else(|| {

@@ -25,9 +25,9 @@ pub struct Config {
 }
 
 impl Config {
-    /// Uses `/etc/resolv.conf` and this process's proxy variables.
-    pub fn from_host() -> Self {
-        Self::new("/etc/resolv.conf", |name| std::env::var(name).ok())
+    /// Uses `/etc/resolv.conf` and the proxy variables among these settings.
+    pub fn from_host(settings: &prestage_model::Settings) -> Self {
+        Self::new("/etc/resolv.conf", |name| settings.get(name))
     }
 
     /// Uses another resolver file, and the proxy settings that `variable` gives by name.

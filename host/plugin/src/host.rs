@@ -21,6 +21,7 @@ pub struct PluginHost(Arc<Shared>);
 
 struct Shared {
     cache: Cache,
+    handles_faults: bool,
     engine: OnceLock<Result<Engine>>,
     clock: Clock,
     loaded: Mutex<HashMap<String, Component>>,
@@ -29,8 +30,13 @@ struct Shared {
 impl PluginHost {
     /// A host that keeps components and their machine code in this folder.
     pub fn new(cache_dir: PathBuf) -> Self {
+        Self::with_fault_handlers(cache_dir, true)
+    }
+
+    /// The same. Without handlers for the process's faults, plugins check each of their own accesses to memory.
+    pub fn with_fault_handlers(cache_dir: PathBuf, handles_faults: bool) -> Self {
         let (engine, clock, loaded) = Default::default();
-        Self(Arc::new(Shared { cache: Cache(cache_dir), engine, clock, loaded }))
+        Self(Arc::new(Shared { cache: Cache(cache_dir), handles_faults, engine, clock, loaded }))
     }
 
     /// Whether the component is at hand and whole. If not, [`keep`](Self::keep) puts it back.
@@ -61,6 +67,9 @@ impl PluginHost {
             let mut config = Config::new();
             config.epoch_interruption(true).max_wasm_stack(STACK_BYTES);
             config.wasm_backtrace_max_frames(None).generate_address_map(false).native_unwind_info(false);
+            if !self.0.handles_faults {
+                config.signals_based_traps(false);
+            }
             Engine::new(&config).or_fail("plugin.engine", "start the WebAssembly engine")
         };
         self.0.engine.get_or_init(start).as_ref().map_err(Error::clone)
@@ -96,7 +105,9 @@ impl PluginHost {
                 Error::new("plugin.missing", format!("the component of plugin {label} is gone from the cache"))
                     .hint("launch again, which puts it back")
             })?;
-            let compiled = Component::from_binary(engine, &component).map_err(|cause| {
+            // The global pool is the program's to set up, and its threads would stay.
+            let pool = rayon::ThreadPoolBuilder::new().build().or_fail("plugin.engine", "start the compiler")?;
+            let compiled = pool.install(|| Component::from_binary(engine, &component)).map_err(|cause| {
                 Error::new("plugin.invalid", format!("plugin {label} is not a valid component: {cause:#}"))
                     .hint("build it again with `prestage plugin build`")
             })?;

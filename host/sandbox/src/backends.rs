@@ -1,10 +1,13 @@
 //! Every backend as one: a new sandbox goes where its [`Spec`] says, and is found there afterwards.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
-use prestage_model::{BackendKind, Error, LaunchId, Progress, Result};
+use prestage_model::{BackendKind, Error, LaunchId, Progress, Result, Settings};
 use prestage_wire::Root;
 use serde::{Deserialize, Serialize};
 
+use crate::custom::Custom;
 use crate::kubernetes::Kubernetes;
 use crate::{Backend, Check, Cluster, Clusters, Connection, LayerId, Layers, Native, SandboxId, Spec, docker::Docker};
 
@@ -19,6 +22,8 @@ pub enum Placement {
     Docker(Engine),
     /// In pods of this cluster.
     Kubernetes(Box<Cluster>),
+    /// Wherever the embedding program's own backend puts them.
+    Custom,
 }
 
 impl Placement {
@@ -28,6 +33,7 @@ impl Placement {
             Self::Native => BackendKind::Native,
             Self::Docker(_) => BackendKind::Docker,
             Self::Kubernetes(_) => BackendKind::Kubernetes,
+            Self::Custom => BackendKind::Custom,
         }
     }
 }
@@ -61,12 +67,14 @@ pub struct Backends {
     /// Where there is one, it stands for all.
     kubernetes: Option<Kubernetes>,
     layers: Layers,
+    custom: Custom,
 }
 
 impl Backends {
     /// Backends that stack these layers. No engine is called until a sandbox needs it.
-    pub fn new(layers: Layers) -> Self {
-        Self { native: Native::new(layers.clone()), docker: Docker::new(layers.clone()), kubernetes: None, layers }
+    pub fn new(layers: Layers, settings: &Settings, custom: Option<Arc<dyn Backend>>) -> Self {
+        let (docker, custom) = (Docker::new(layers.clone(), settings), Custom::new(&layers, custom));
+        Self { native: Native::new(layers.clone()), docker, kubernetes: None, layers, custom }
     }
 
     /// These backends, with every sandbox made and looked for in a cluster. Nothing on this machine tells of those.
@@ -82,6 +90,9 @@ impl Backends {
     pub async fn place(&self, wanted: Option<BackendKind>) -> Result<(Placement, Option<String>)> {
         if wanted == Some(BackendKind::Kubernetes) {
             return Ok((Placement::Kubernetes(self.cluster()?.cluster()), None));
+        }
+        if self.is_custom(wanted) {
+            return self.custom.given().map(|_| (Placement::Custom, None));
         }
         if wanted == Some(BackendKind::Docker) {
             return Ok((Placement::Docker(self.docker.find().await?), None));
@@ -103,7 +114,7 @@ impl Backends {
     /// Brings an image to where it will run, so that a person can watch the one slow step.
     pub async fn preload(&self, placement: &Placement, layers: &[LayerId], progress: &Progress) -> Result<()> {
         match placement {
-            Placement::Native => Ok(()),
+            Placement::Native | Placement::Custom => Ok(()),
             Placement::Docker(engine) => self.docker.preload(engine, layers, progress).await,
             Placement::Kubernetes(_) => self.cluster()?.preload(layers, progress).await,
         }
@@ -122,6 +133,9 @@ impl Backends {
         if let Some(cluster) = &self.kubernetes {
             return cluster.doctor().await;
         }
+        if self.is_custom(wanted) {
+            return vec![self.custom.doctor().await];
+        }
         let mut checks = Vec::new();
         if wanted != Some(BackendKind::Docker) {
             checks.extend(self.native.doctor().await);
@@ -132,11 +146,15 @@ impl Backends {
         checks
     }
 
+    fn is_custom(&self, wanted: Option<BackendKind>) -> bool {
+        wanted.map_or(self.custom.backend.is_some(), |wanted| wanted == BackendKind::Custom)
+    }
+
     fn of(&self, id: &SandboxId) -> &dyn Backend {
         if let Some(cluster) = &self.kubernetes {
             return cluster.backend();
         }
-        self.docker.holding(id).unwrap_or(&self.native)
+        self.custom.holding(id).or_else(|| self.docker.holding(id)).unwrap_or(&self.native)
     }
 }
 
@@ -147,6 +165,7 @@ impl Backend for Backends {
             Placement::Native => self.native.start(id, spec).await,
             Placement::Docker(engine) => self.docker.start_on(engine, id, spec).await,
             Placement::Kubernetes(_) => self.cluster()?.backend().start(id, spec).await,
+            Placement::Custom => self.custom.start(id, spec).await,
         }
     }
 
@@ -189,6 +208,6 @@ impl Backend for Backends {
         if let Some(cluster) = &self.kubernetes {
             return cluster.backend().list().await;
         }
-        Ok([self.native.list().await?, self.docker.sandboxes()?].concat())
+        self.custom.beside([self.native.list().await?, self.docker.sandboxes()?].concat()).await
     }
 }

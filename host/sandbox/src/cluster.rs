@@ -111,7 +111,9 @@ fn invalid(name: &str, text: &str, example: &str) -> Error {
 }
 
 /// Opens the repository of `HOST/NAME:TAG` for pushing. This crate has no client for registries of its own.
-pub type OpenRepository = fn(String) -> std::pin::Pin<Box<dyn Future<Output = Result<Box<dyn Repository>>> + Send>>;
+pub type OpenRepository = std::sync::Arc<dyn Fn(String) -> Opening + Send + Sync>;
+
+type Opening = std::pin::Pin<Box<dyn Future<Output = Result<Box<dyn Repository>>> + Send>>;
 
 /// Where one OCI image goes.
 #[async_trait]

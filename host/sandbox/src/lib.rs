@@ -6,6 +6,7 @@
 mod backend;
 mod backends;
 mod cluster;
+mod custom;
 #[cfg_attr(not(feature = "docker"), path = "without_docker.rs")]
 mod docker;
 mod helper;

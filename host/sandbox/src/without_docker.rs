@@ -13,7 +13,7 @@ fn left_out() -> Error {
 }
 
 impl Docker {
-    pub fn new(_: Layers) -> Self {
+    pub fn new(_: Layers, _: &prestage_model::Settings) -> Self {
         Self
     }
 

@@ -12,6 +12,7 @@ mod catalog;
 mod db;
 mod fence;
 mod files;
+mod firings;
 mod heads;
 mod identity;
 mod images;

@@ -59,7 +59,13 @@ const VERSIONS: &[&[&str]] = &[&[
         hosts TEXT NOT NULL, PRIMARY KEY (scope, name))",
     "CREATE TABLE automations (
         scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, name TEXT NOT NULL, record TEXT NOT NULL,
-        PRIMARY KEY (scope, name))",
+        schedule TEXT NOT NULL, fired BIGINT NOT NULL, PRIMARY KEY (scope, name))",
+    "CREATE TABLE firings (
+        scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, name TEXT NOT NULL, id TEXT NOT NULL,
+        cause TEXT NOT NULL, created BIGINT NOT NULL, open BIGINT NOT NULL, record TEXT NOT NULL,
+        payload BYTEA NOT NULL, PRIMARY KEY (scope, name, id))",
+    "CREATE INDEX firings_by_time ON firings (scope, name, created)",
+    "CREATE INDEX open_firings ON firings (scope, name, created) WHERE open = 1",
     "CREATE TABLE agents (scope TEXT PRIMARY KEY REFERENCES scopes ON DELETE CASCADE, record TEXT NOT NULL)",
     "CREATE TABLE ceilings (scope TEXT PRIMARY KEY REFERENCES scopes ON DELETE CASCADE, record TEXT NOT NULL)",
     "CREATE TABLE agent_programs (preset TEXT PRIMARY KEY, record TEXT NOT NULL)",

@@ -31,6 +31,12 @@ impl Store {
         found.iter().map(|row| self.decrypt_json(&["setups", row.text(1)?], row.bytes(0)?)).collect()
     }
 
+    /// The organizations that have runs.
+    pub async fn setup_organizations(&self) -> Result<std::collections::BTreeSet<Scope>> {
+        let rows = self.db.query("SELECT DISTINCT project FROM setups", params![]).await?;
+        rows.iter().map(|row| row.text(0)?.split('/').next().unwrap_or_default().parse()).collect()
+    }
+
     /// Forgets a run.
     pub async fn remove_setup(&self, id: &str) -> Result<()> {
         self.db.execute("DELETE FROM setups WHERE id = $1", params![id]).await.map(drop)

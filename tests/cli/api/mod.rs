@@ -4,6 +4,7 @@ mod authorization;
 mod clients;
 mod idempotency;
 mod launches;
+mod operations;
 mod requests;
 mod resources;
 mod sessions;

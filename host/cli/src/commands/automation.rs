@@ -1,8 +1,8 @@
 use std::process::ExitCode;
 
 use prestage::Launcher;
-use prestage::automations::{AddAutomation, ListAutomations, RemoveAutomation, ShowAutomation};
-use prestage::model::{self, Choice, Name, Scope};
+use prestage::automations::{AddAutomation, ListAutomations, RemoveAutomation, ShowAutomation, ShowFirings};
+use prestage::model::{self, Choice, Name, Schedule, Scope};
 use prestage::projects::locate;
 
 use crate::output;
@@ -28,6 +28,15 @@ pub enum Automation {
         #[arg(long)]
         json: bool,
     },
+    /// List the latest times that a schedule or a webhook set an automation off
+    #[command(after_help = "Example:\n  prestage automation firings tests --scope acme/web/shop")]
+    Firings {
+        #[command(flatten)]
+        target: Target,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Forget an automation
     #[command(after_help = "Example:\n  prestage automation rm tests --scope acme/web/shop")]
     Rm(Target),
@@ -43,7 +52,9 @@ pub struct Target {
 
 /// Store a project, a choice of profile and an agent's command
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  prestage automation add tests --scope acme/web/shop --profile node -- npm test")]
+#[command(
+    after_help = "Example:\n  prestage automation add tests --scope acme/web/shop --profile node -- npm test\n  prestage automation add nightly --schedule '30 2 * * *' --time-zone Europe/Paris -- npm test"
+)]
 pub struct Add {
     #[command(flatten)]
     target: Target,
@@ -59,6 +70,15 @@ pub struct Add {
     /// The branch, tag or commit
     #[arg(long = "ref", value_name = "REF")]
     reference: Option<String>,
+    /// Have a server start it at these times: minute, hour, day, month and weekday, or a name such as @daily
+    #[arg(long, value_name = "CRON")]
+    schedule: Option<String>,
+    /// The schedule's time zone, such as Europe/Paris [default: UTC]
+    #[arg(long, value_name = "ZONE", requires = "schedule")]
+    time_zone: Option<String>,
+    /// Have a server start it for each request that is signed with this secret of the project
+    #[arg(long, value_name = "NAME")]
+    webhook_secret: Option<String>,
     /// Replace an automation of that name
     #[arg(long)]
     replace: bool,
@@ -89,9 +109,20 @@ impl Automation {
                     ("project", it.scope.to_string()),
                     ("profile", profile(&it)),
                     ("agent", agent(&it)),
+                    ("schedule", it.schedule.as_ref().map(schedule).unwrap_or_default()),
+                    ("webhook", webhook(&it).unwrap_or_default()),
                     ("repository", it.repository.unwrap_or("(none)".into())),
                     ("ref", it.reference.unwrap_or_default()),
                 ])?;
+            }
+            Self::Firings { target: Target { name, scope }, json } => {
+                let found = launcher.run(ShowFirings { scope: scope.resolve(launcher).await?, name }).await?;
+                if json {
+                    output::json(&found)?;
+                } else {
+                    output::table(["TIME", "BY", "STATUS", "LAUNCH", "END"], found.firings.iter().map(firing))?;
+                    found.next.iter().for_each(|next| output::note(format!("It is next due at {next}.")));
+                }
             }
             Self::Rm(Target { name, scope }) => {
                 let scope = scope.resolve(launcher).await?;
@@ -125,9 +156,15 @@ impl Add {
             agent: self.agent,
             repository: repo.map(|repo| locate(&here, &repo)),
             reference: self.reference,
+            schedule: self.schedule.map(|cron| Schedule { cron, time_zone: self.time_zone }),
+            webhook_secret: self.webhook_secret,
+            by_operator: false,
         };
-        launcher.run(AddAutomation { automation, replace: self.replace }).await?;
+        let stored = launcher.run(AddAutomation { automation, replace: self.replace }).await?;
         output::note(format!("Stored. Start it with `prestage automation run {name} --scope {scope}`."));
+        for trigger in stored.schedule.as_ref().map(schedule).into_iter().chain(webhook(&stored)) {
+            output::note(format!("While `prestage serve` runs, this also starts it: {trigger}"));
+        }
         if !is_here && launcher.run(ShowAutomation { scope: scope.clone(), name }).await?.repository.is_none() {
             output::warn(format!("it launches with no repository until `prestage project add {scope} --repo URL`"));
         }
@@ -141,6 +178,25 @@ fn profile(automation: &model::Automation) -> String {
         Choice::Default => "(the default)".into(),
         Choice::None | Choice::Script(_) => "(none)".into(),
     }
+}
+
+fn schedule(Schedule { cron, time_zone }: &Schedule) -> String {
+    format!("{cron} ({})", time_zone.as_deref().unwrap_or("UTC"))
+}
+
+fn webhook(model::Automation { scope, name, webhook_secret, .. }: &model::Automation) -> Option<String> {
+    Some(format!(
+        "POST /v1/hooks/{}/{name}, signed with {}",
+        scope.as_str().replace('/', ":"),
+        webhook_secret.as_ref()?
+    ))
+}
+
+fn firing(firing: &model::Firing) -> [String; 5] {
+    let end = firing.outcome.as_ref().map(crate::events::outcome).or(firing.error.as_ref().map(ToString::to_string));
+    let launch = firing.launch.as_ref().map(ToString::to_string);
+    let (trigger, status) = (firing.trigger.as_str().into(), firing.status.as_str().into());
+    [format!("{:.0}", firing.time), trigger, status, launch.unwrap_or_default(), end.unwrap_or_default()]
 }
 
 fn agent(automation: &model::Automation) -> String {

@@ -16,6 +16,7 @@ mod lifecycle;
 mod mcp;
 mod migrate;
 mod network;
+mod operate;
 mod plugin;
 pub mod profile;
 mod project;

@@ -3,6 +3,7 @@ use std::num::NonZeroU32;
 
 use prestage::Launcher;
 use prestage::access::{CreateToken, ListTokens, Role};
+use prestage::background::Background;
 use prestage::launch::Keepers;
 use prestage_server::http::{Server, Settings};
 use tokio::signal::unix::{SignalKind, signal};
@@ -28,6 +29,8 @@ pub struct Serve {
     /// Event streams that each token may have open
     #[arg(long, env = "PRESTAGE_STREAMS", value_name = "COUNT", default_value_t = Settings::default().streams)]
     streams: u32,
+    #[command(flatten)]
+    operate: super::operate::Operate,
 }
 
 impl Serve {
@@ -35,21 +38,26 @@ impl Serve {
         super::keeper::allow_many_files();
         let launcher = launcher.with_keepers(Keepers::InProcess);
         let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        let Self { listen, public_url: public_urls, rate, streams } = self;
+        let Self { listen, public_url: public_urls, rate, streams, operate } = self;
+        operate.start_log();
+        let background = Background::new(&launcher, operate.time_limits());
         let server = Server::bind(launcher.clone(), Settings { listen, public_urls, rate, streams }).await?;
         let membership = launcher.join_servers().await?;
+        let server = server.monitored(&background)?;
         greet(&launcher, &server).await?;
 
         let stop = Notify::new();
         let signals = async {
             let mut next = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
             next().await;
-            output::note("Stopping once the requests under way are answered. Sandboxes go on running.");
+            tracing::info!("Stopping once the requests under way are answered. Sandboxes go on running.");
             stop.notify_one();
             // A second signal does not wait for them.
             next().await;
         };
+        let background = tokio::spawn(async move { background.run().await });
         tokio::select! { () = server.run(stop.notified()) => {}, () = signals => {} }
+        background.abort();
         if let Some(membership) = membership {
             membership.leave().await?;
         }
@@ -60,12 +68,12 @@ impl Serve {
 async fn greet(launcher: &Launcher, server: &Server) -> anyhow::Result<()> {
     let url = server.url();
     if !server.address().ip().is_loopback() && !url.starts_with("https:") {
-        output::warn("other machines can reach this server, and tokens travel unencrypted: put a TLS proxy in front");
+        tracing::warn!("other machines can reach this server, and tokens travel unencrypted: put a TLS proxy in front");
     }
     if launcher.run(ListTokens::default()).await?.is_empty() {
         let first = CreateToken { name: "first".parse()?, scope: None, role: Role::Admin, expires: None };
         output::line(format!("Sign in at {url}/#token={}", launcher.run(first).await?.secret))?;
-        output::note("That link holds an admin token for the whole server, and is shown this once.");
+        tracing::info!("That link holds an admin token for the whole server, and is shown this once.");
     }
     Ok(output::line(format!("Listening on http://{}", server.address()))?)
 }

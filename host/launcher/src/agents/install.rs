@@ -99,11 +99,11 @@ impl Launcher {
         Box::pin(async move {
             let (what, quiet) =
                 (format!("Installing {}", preset.title()), self.on_its_own().with_watcher(Watcher::default()));
-            let image = std::env::var("PRESTAGE_AGENT_IMAGE").ok().filter(|name| !name.is_empty());
+            let image = self.settings().get("PRESTAGE_AGENT_IMAGE");
             let image = self.image(image.as_deref(), self.progress()).await?.name;
             self.progress().report(&what, 0, None);
             let installed = async {
-                let choice = Choice::Script(script(preset, version));
+                let choice = Choice::Script(script(preset, version, self.settings()));
                 let launch = quiet.run(NewLaunch { choice, image: Some(image), ..NewLaunch::default() }).await?;
                 launch.error.map_or(Ok(()), Err)?;
                 let program = quiet.keep_program(preset, &launch.id).await;
@@ -128,11 +128,11 @@ impl Launcher {
     }
 }
 
-fn script(preset: Preset, version: &str) -> Setup {
+fn script(preset: Preset, version: &str, settings: &prestage_model::Settings) -> Setup {
     let (package, program) = (preset.facts().package, preset.name());
     let mut script = format!("package={package}@{version} program={program} root={ROOT}\n");
-    let registry = std::env::var("npm_config_registry").or_else(|_| std::env::var("NPM_CONFIG_REGISTRY"));
-    if let Some(registry) = registry.as_deref().ok().and_then(|url| shlex::try_quote(url).ok()) {
+    let registry = settings.get("npm_config_registry").or_else(|| settings.get("NPM_CONFIG_REGISTRY"));
+    if let Some(registry) = registry.as_deref().and_then(|url| shlex::try_quote(url).ok()) {
         script += &format!("export npm_config_registry={registry}\n");
     }
     Setup {

@@ -137,6 +137,12 @@ pub struct AutomationEntry {
     /// The branch, tag or commit.
     #[serde(rename = "ref")]
     pub reference: Option<String>,
+    /// When a server starts it: minute, hour, day, month and weekday, as in a crontab.
+    pub schedule: Option<String>,
+    /// The schedule's zone, such as `Europe/Paris`, in place of UTC.
+    pub time_zone: Option<String>,
+    /// The name of a secret of the project. A request that is signed with that makes a server start it.
+    pub webhook_secret: Option<String>,
 }
 
 /// A plugin. Its name comes from its component.

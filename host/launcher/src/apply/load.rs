@@ -106,7 +106,12 @@ fn profile(dir: &Path, entry: ProfileEntry) -> Result<ProfileChanges> {
 }
 
 fn automation(dir: &Path, scope: &Scope, name: &Name, entry: AutomationEntry) -> Result<Automation> {
-    let AutomationEntry { agent, profile, no_profile, repository, reference } = entry;
+    let AutomationEntry { agent, profile, no_profile, repository, reference, schedule, time_zone, webhook_secret } =
+        entry;
+    if schedule.is_none() && time_zone.is_some() {
+        return Err(Error::new(CODE, "`time_zone` needs a `schedule`"));
+    }
+    let schedule = schedule.map(|cron| prestage_model::Schedule { cron, time_zone });
     let choice = match (profile, no_profile) {
         (None, false) => Choice::Default,
         (None, true) => Choice::None,
@@ -114,5 +119,15 @@ fn automation(dir: &Path, scope: &Scope, name: &Name, entry: AutomationEntry) ->
         (Some(_), true) => return Err(Error::new(CODE, "give `profile` or `no_profile`, not both")),
     };
     let repository = repository.map(|repository| locate(dir, &repository));
-    Ok(Automation { name: name.clone(), scope: scope.clone(), choice, agent, repository, reference })
+    Ok(Automation {
+        name: name.clone(),
+        scope: scope.clone(),
+        choice,
+        agent,
+        repository,
+        reference,
+        schedule,
+        webhook_secret,
+        by_operator: false,
+    })
 }

@@ -133,6 +133,7 @@ async fn check(launcher: &Launcher, scope: Scope, wanted: Wanted) -> Result<Chec
         default,
         automations,
     };
+    checked.automations.iter_mut().for_each(|automation| automation.by_operator = launcher.caller().is_operator());
     for repository in repositories {
         let binding = binding_for(&scope, &repository).await?;
         if checked.bindings.iter().all(|earlier| earlier.identity != binding.identity) {

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use prestage_model::{Error, Result};
+use prestage_model::{Error, Result, Settings};
 use serde::{Deserialize, Serialize};
 
 const NAMES: [&str; 3] = ["PRESTAGE_WORKER_SILENCE", "PRESTAGE_RUNNER_PAUSE", "PRESTAGE_SESSION_RECHECK"];
@@ -30,13 +30,13 @@ impl Default for Intervals {
 }
 
 impl Intervals {
-    /// The defaults, less those that the environment names.
-    pub fn from_env() -> Result<Self> {
+    /// The defaults, less those that the settings name.
+    pub(crate) fn from_settings(settings: &Settings) -> Result<Self> {
         let mut intervals = Self::default();
         let Self { silence, runner_pause, recheck } = &mut intervals;
         for (name, interval) in NAMES.into_iter().zip([silence, runner_pause, recheck]) {
-            if let Some(text) = std::env::var(name).ok().filter(|text| !text.is_empty()) {
-                *interval = humantime::parse_duration(text.trim()).map_err(|cause| {
+            if let Some(text) = settings.get(name) {
+                *interval = humantime::parse_duration(&text).map_err(|cause| {
                     Error::new("setting", format!("{name} is not a duration: {cause}")).hint("write it as 90s or 3m")
                 })?;
             }

@@ -1,9 +1,7 @@
 //! The `base` image: Debian 12, with an apt that needs no one at the keyboard.
 
 use prestage_image::{Importer, Stack};
-use prestage_model::{Error, Result};
-
-use super::setting;
+use prestage_model::{Error, Result, Settings};
 
 const DEBIAN: &str = "debian:12";
 const APT: &[(&str, u32, &str)] = &[
@@ -15,8 +13,8 @@ const APT: &[(&str, u32, &str)] = &[
 ];
 
 /// Pulls Debian 12, or makes it where no registry answers. Also says which it was.
-pub(super) async fn obtain(importer: &Importer) -> Result<(Stack, String)> {
-    let chosen = setting("PRESTAGE_BASE_IMAGE");
+pub(super) async fn obtain(importer: &Importer, settings: &Settings) -> Result<(Stack, String)> {
+    let chosen = settings.get("PRESTAGE_BASE_IMAGE");
     let reference = chosen.as_deref().unwrap_or(DEBIAN);
     let (stack, source) = match importer.pull(reference).await {
         Ok(stack) => (stack, format!("pulled {reference}")),
@@ -25,7 +23,7 @@ pub(super) async fn obtain(importer: &Importer) -> Result<(Stack, String)> {
             return Err(Error { message: format!("PRESTAGE_BASE_IMAGE: {refusal}"), ..refusal });
         }
         Err(refusal) => {
-            let made = importer.bootstrap(setting("PRESTAGE_DEBIAN_MIRROR").as_deref()).await;
+            let made = importer.bootstrap(settings.get("PRESTAGE_DEBIAN_MIRROR").as_deref()).await;
             let stack = made.map_err(|error| Error { message: format!("{refusal}; and {error}"), ..error })?;
             (stack, format!("bootstrapped Debian 12 ({refusal})"))
         }

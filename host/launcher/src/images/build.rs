@@ -7,7 +7,7 @@ use prestage_image::{Importer, Stack};
 use prestage_model::{Choice, Context, Error, EventKind, FailurePolicy, Result, Setup};
 use prestage_sandbox::LayerId;
 
-use super::{BASE, Image, base, setting};
+use super::{BASE, Image, base};
 use crate::Launcher;
 use crate::keeper::record::Record;
 use crate::launch::{NewLaunch, Update, Watcher};
@@ -56,7 +56,7 @@ impl Launcher {
         Box::pin(async move {
             let layer = LayerId::of(format!("build {}", getrandom::u64().or_fail("internal", "make an id")?));
             let mut image = Image::new(importer, name, stack.clone(), String::new());
-            image.env.extend(setting(CHANNEL).map(|channel| (CHANNEL.into(), channel)));
+            image.env.extend(self.settings().get(CHANNEL).map(|channel| (CHANNEL.into(), channel)));
             let setup = Setup {
                 script: script.into(),
                 secrets: Vec::new(),

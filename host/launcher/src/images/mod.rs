@@ -97,12 +97,12 @@ impl Launcher {
 
     async fn fetch_base(&self) -> Result<Image> {
         let importer = self.importer()?;
-        let (stack, source) = base::obtain(&importer).await?;
+        let (stack, source) = base::obtain(&importer, self.settings()).await?;
         self.name_image(&importer, BASE, stack, source).await
     }
 
     fn importer(&self) -> Result<Importer> {
-        Importer::new(self.layers()?, self.home().dir("images")?, self.progress().clone())
+        Importer::new(self.layers()?, self.home().dir("images")?, self.progress().clone(), self.settings().clone())
     }
 
     async fn name_image(&self, importer: &Importer, name: &str, stack: Stack, source: String) -> Result<Image> {
@@ -152,8 +152,4 @@ fn check_name(name: &str) -> Result<()> {
     }
     Err(Error::new("image.name", format!("`{name}` cannot name an image"))
         .hint(format!("start with a letter or a digit, and use at most {MAX_NAME_BYTES} of those and . _ - / : @")))
-}
-
-fn setting(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }

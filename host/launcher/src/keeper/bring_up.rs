@@ -58,6 +58,10 @@ impl Keeper {
                     self.state(|state| state.record.captured = Some(sandbox.hand_over));
                     self.retire(Status::Removed, EventKind::Removed).await
                 }
+                None if self.state(|state| state.record.recipe.renews.is_some()) => {
+                    live.console.close().await;
+                    self.retire(Status::Removed, EventKind::Removed).await
+                }
                 None => self.open_to_agent(live, sandbox, began).await,
             }
         };
@@ -171,7 +175,16 @@ impl Keeper {
         self.journal.record(EventKind::SandboxStarted { image: site.recipe.image.name.clone(), backend });
         self.note_bindings(&live, 0);
         let spec = Spec { start: Start::Again, ..spec };
-        Ok((live, Sandbox { id: site.id.clone(), spec, hand_over: HandOver::default(), baseline: Baseline::default() }))
+        Ok((
+            live,
+            Sandbox {
+                id: site.id.clone(),
+                spec,
+                hand_over: HandOver::default(),
+                baseline: Baseline::default(),
+                ready: Default::default(),
+            },
+        ))
     }
 
     /// Runs the start script, and fixes what the agent begins with.
@@ -184,7 +197,7 @@ impl Keeper {
         mut may_have_changed: bool,
     ) -> Result<(Arc<Live>, Sandbox)> {
         let finish = async {
-            if let Some(setup) = &site.recipe.plan.setup {
+            if let Some(setup) = site.recipe.plan.setup.as_ref().filter(|_| site.recipe.renews.is_none()) {
                 let hand_over = &mut sandbox.hand_over;
                 self.run_script(
                     &live,
@@ -252,6 +265,7 @@ impl Keeper {
     /// The last step of a launch, a restart and a resumption.
     pub(super) async fn open_to_agent(&self, live: Arc<Live>, mut sandbox: Sandbox, began: Instant) -> Result<()> {
         self.settle_agent_in(&live, &mut sandbox).await;
+        sandbox.ready = jiff::Timestamp::now();
         let launch = self.launch();
         let status = serde_json::json!({ "id": launch.id, "profile": launch.profile, "warnings": launch.warnings });
         live.runner().await?.write_file(STATUS_FILE, format!("{status:#}\n")).await?;

@@ -81,7 +81,7 @@ impl Keeper {
     }
 
     /// Closes the sandbox to the agent and ends what runs in it, so that what is then found stays true.
-    async fn wind_down(&self, live: &Live, sandbox: &Sandbox) -> Work {
+    pub(super) async fn wind_down(&self, live: &Live, sandbox: &Sandbox) -> Work {
         self.state(|state| state.live = None);
         let look = async {
             self.end_processes(live).await?;

@@ -3,6 +3,7 @@
 //! It owns the stream to the runner, the masker, the plugins, the network and the timeline. It runs while the sandbox
 //! does or a client is connected. If it dies the sandbox lives on, and the next client starts another.
 
+mod activity;
 mod add_mask;
 mod bring_up;
 mod brokering;

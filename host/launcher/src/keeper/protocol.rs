@@ -34,6 +34,8 @@ pub enum Request {
         force: bool,
     },
     Describe,
+    /// Stops the sandbox if it is past one of these.
+    Enforce(crate::background::TimeLimits),
     Start,
     Stop,
     Remove {

@@ -59,6 +59,9 @@ pub fn edits_pack(part: usize) -> String {
 pub struct Recipe {
     pub plan: Plan,
     pub image: Image,
+    /// The image's digest before any runtime was added.
+    pub named_digest: String,
+    pub renews: Option<crate::snapshots::Renews>,
     pub limits: Limits,
     pub network: OwnLimits,
     pub plugins: PluginSet,
@@ -76,6 +79,8 @@ pub struct Sandbox {
     pub spec: Spec,
     pub hand_over: HandOver,
     pub baseline: Baseline,
+    /// When it was last opened to the agent.
+    pub ready: jiff::Timestamp,
 }
 
 /// What setup left for the agent.

@@ -184,11 +184,19 @@ impl Post {
         let _ = to.send(&Reply::Hello(VERSION), &[]).await;
         let Ok((request, _)) = from.receive().await else { return };
         let is_call = matches!(request, Request::Call { .. });
+        let is_begin = matches!(request, Request::Begin { .. });
         let result = self.handle(request, &mut from, &mut to).await;
         if self.claim.as_ref().is_some_and(|claim| claim.store.has_lost_claim()) {
             return;
         }
         let _ = to.send(&Reply::Done(result), &[]).await;
+        if let Some(keeper) = self.keeper.get().filter(|_| is_begin)
+            && let Ok(live) = keeper.live()
+            && from.receive::<()>().await.is_err()
+        {
+            // The launch was given up just as it became ready.
+            log_failure(keeper.finish(&live).await);
+        }
         drop((from, to));
         if let Some(keeper) = self.keeper.get().filter(|_| !is_call) {
             log_failure(keeper.tidy().await);
@@ -199,10 +207,13 @@ impl Post {
         let cancel = CancellationToken::new();
         if let Request::Begin { launch, record, secrets } = request {
             let keeper = self.create(*launch, *record, &secrets, &cancel).await?;
+            let _busy = keeper.calls.activity.busy();
             watched(keeper, keeper.begin(secrets, &cancel), &cancel, from, to).await?;
             return encode(keeper.launch());
         }
         let keeper = self.load().await?;
+        let is_use = !matches!(request, Request::Describe | Request::Enforce(_) | Request::Variables);
+        let _busy = is_use.then(|| keeper.calls.activity.busy());
         match request {
             Request::Exec(exec) => return encode(keeper.exec(exec, from, to).await?),
             Request::Call { call, from: shown } => return encode(keeper.call(call, shown, from, to).await?),
@@ -216,6 +227,7 @@ impl Post {
                 watched(keeper, keeper.restart(*recipe, secrets, force, &cancel), &cancel, from, to).await?;
             }
             Request::Start => watched(keeper, keeper.start(&cancel), &cancel, from, to).await?,
+            Request::Enforce(limits) => keeper.enforce(limits).await?,
             Request::Stop => keeper.stop().await?,
             Request::Remove { force } => keeper.remove(force).await?,
             Request::Pulled { branch, states } => keeper.pulled(branch, states).await?,

@@ -41,7 +41,7 @@ impl Keeper {
         }
         let phase = if is_agents { Phase::Agent } else { Phase::Setup };
         let now = Mutex::new((phase, self.launcher.ceilings_over(&scope).await?));
-        let network = Config::from_host().remembering(names);
+        let network = Config::from_host(self.launcher.settings()).remembering(names);
         let warden = Warden { network, journal: self.journal.clone(), console, own, now };
         warden.change(!takes_over, |_, _| {});
         Ok(warden)

@@ -19,7 +19,7 @@ use super::record::{Recipe, Sandbox, edits_pack};
 use crate::repo::Part;
 use crate::runner::Runner;
 use crate::servers::Turn;
-use crate::snapshots::{Key, Snapshot, Stored, quota};
+use crate::snapshots::{Key, Origin, Snapshot, Stored, quota};
 use crate::tree::Tree;
 use crate::util::{blocking, millis_since};
 use crate::variables::Variable;
@@ -72,14 +72,15 @@ impl Keeper {
         }
         if let Some(snapshot) = self.usable(&known, &key).await? {
             let mut snapshot = snapshot.clone();
-            if snapshot.shown.used + USE_RESOLUTION < Timestamp::now() {
+            if recipe.renews.is_none() && snapshot.shown.used + USE_RESOLUTION < Timestamp::now() {
                 snapshot.shown.used = Timestamp::now();
                 self.launcher.put_snapshot(&snapshot).await?;
             }
             self.journal.record(EventKind::SnapshotUsed { snapshot: snapshot.shown.id.clone() });
             return Ok(Warmth::Hit(Box::new(snapshot)));
         }
-        self.journal.record(EventKind::SnapshotMissed { reason: miss(&known, &key) });
+        let reason = if recipe.renews.is_some() { "the server is making it again".into() } else { miss(&known, &key) };
+        self.journal.record(EventKind::SnapshotMissed { reason });
         Ok(Warmth::Miss(Claim { key, profile: profile.clone(), _turn: turn }))
     }
 
@@ -92,7 +93,8 @@ impl Keeper {
 
     async fn usable<'a>(&self, known: &'a [Stored], key: &Key) -> Result<Option<&'a Stored>> {
         let layers = self.launcher.layers()?;
-        for snapshot in known {
+        let renewed = self.state(|state| Some(state.record.recipe.renews.as_ref()?.id.clone()));
+        for snapshot in known.iter().filter(|snapshot| Some(&snapshot.shown.id) != renewed.as_ref()) {
             if snapshot.key == *key && snapshot.shown.expires > Timestamp::now() {
                 self.launcher.gather_layers(&snapshot.layers).await?;
                 if snapshot.layers.iter().all(|layer| layers.contains(layer)) {
@@ -170,7 +172,7 @@ impl Keeper {
 
     /// Whether a snapshot of this size may be kept. If not, the timeline says so.
     pub(super) fn fits_quota(&self, bytes: u64) -> Result<bool> {
-        let quota = quota()?;
+        let quota = quota(self.launcher.settings())?;
         if bytes > quota {
             let reason =
                 format!("it would take {}, and PRESTAGE_SNAPSHOT_QUOTA allows {}", ByteSize(bytes), ByteSize(quota));
@@ -193,13 +195,15 @@ impl Keeper {
         let layers = self.launcher.layers()?;
         let _hold = blocking(move || layers.hold()).await?;
         self.launcher.backend()?.capture(&sandbox.id, &layer).await?;
-        let shown = Snapshot::new(layer.to_string()[..12].into(), self.launch().scope, claim.profile, bytes);
+        let mut shown = Snapshot::new(layer.to_string()[..12].into(), self.launch().scope, claim.profile, bytes);
+        let (origin, renews) = self.state(|state| (Origin::of(&state.record), state.record.recipe.renews.clone()));
+        shown.used = renews.map_or(shown.used, |renews| renews.used);
         let layers = self.state(|state| {
             state.made_layer = true;
             state.record.checkout.iter().cloned().chain([layer]).collect()
         });
         let Sandbox { hand_over, baseline, .. } = sandbox;
-        let snapshot = Stored { shown, key: claim.key, layers, parts: self.parts(), hand_over, baseline };
+        let snapshot = Stored { shown, key: claim.key, layers, parts: self.parts(), hand_over, baseline, origin };
         self.launcher.put_snapshot(&snapshot).await?;
         self.journal.record(EventKind::SnapshotSaved {
             snapshot: snapshot.shown.id.clone(),

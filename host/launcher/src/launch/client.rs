@@ -62,7 +62,7 @@ impl Launcher {
     }
 
     /// A connection to the launch's keeper, if it has one.
-    pub(super) async fn dial(&self, id: &LaunchId) -> Option<UnixStream> {
+    pub(crate) async fn dial(&self, id: &LaunchId) -> Option<UnixStream> {
         let dir = File::open(self.launch_path(id)).ok()?;
         UnixStream::connect(short_path(&dir, SOCKET)).await.ok()
     }
@@ -76,6 +76,7 @@ impl Launcher {
                 Keepers::Detached(words) => {
                     let (program, args) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
                     let mut keeper = tokio::process::Command::new(program);
+                    keeper.envs(self.settings().own());
                     keeper.args(args).arg(id.as_str()).env("PRESTAGE_HOME", self.home().path()).current_dir("/");
                     keeper.envs(self.own_intervals().into_iter().flat_map(crate::calls::Intervals::to_env));
                     keeper.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
@@ -136,7 +137,13 @@ impl Client {
                 (Reply::Lines, lines) => launcher.watcher().show(Update::Lines(&lines)),
                 (Reply::Partial, line) => launcher.watcher().show(Update::Partial(&line)),
                 (Reply::File(path), piece) => launcher.receive_file(&path, &piece).await?,
-                (Reply::Done(answer), _) => return decode(answer),
+                (Reply::Done(answer), _) => {
+                    if matches!(request, Request::Begin { .. }) {
+                        // Without this word, the keeper takes it that nobody knows of the launch.
+                        let _ = self.to.send(&(), &[]).await;
+                    }
+                    return decode(answer);
+                }
                 _ => {}
             }
         }

@@ -123,19 +123,35 @@ impl Launcher {
         capture: Option<(Image, LayerId)>,
         lent: Option<LayerId>,
     ) -> Result<Launch> {
+        self.launch_with(id, new, (capture, lent), None).await
+    }
+
+    /// With `renewed`, the launch only makes that snapshot again.
+    pub(crate) async fn launch_with(
+        &self,
+        id: LaunchId,
+        new: NewLaunch,
+        (capture, lent): (Option<(Image, LayerId)>, Option<LayerId>),
+        renewed: Option<&crate::snapshots::Stored>,
+    ) -> Result<Launch> {
         // The keeper starts, and the store opens, while git reads the repository.
         let keeper = self.start_keeper(&id)?;
-        let wanted = Self::wanted_backend(new.backend)?;
+        let wanted = self.wanted_backend(new.backend)?;
         let backends = self.backends_for(wanted).await?;
         let read_source = self.read_source(new.repository.as_ref(), new.reference.as_deref());
         let ((source, author), _, (placement, fell_back)) =
             tokio::try_join!(read_source, self.store(), backends.place(wanted))?;
+        let source = renewed.map_or(source, |snapshot| snapshot.committed_source());
         let identities = source.as_ref().map_or(&[][..], |source| &source.identities);
         let scope = self.project_for(new.scope.as_ref(), identities).await?;
         let plan = self.plan(&scope, &new.choice, new.started_by).await?;
-        let network = new.network.applied_to(Network::default())?;
+        let network = renewed.and_then(|snapshot| Some(snapshot.origin.as_ref()?.network.clone()));
+        let network = new.network.applied_to(network.unwrap_or_default())?;
         let secrets = self.supply(&scope, &plan, None).await?;
         let mut recipe = self.recipe(&scope, plan, (new.image, new.limits), network, capture).await?;
+        if let Some(snapshot) = renewed {
+            snapshot.renew_by(&mut recipe);
+        }
         self.pin_runtimes(&mut recipe, source.as_ref(), new.reference.is_none()).await?;
         recipe.image.layers.extend(lent);
         self.gather_layers(&recipe.image.layers).await?;
@@ -188,7 +204,7 @@ impl Launcher {
             processes: processes.or(plan.limits.processes),
         };
         crate::profiles::check_limits(limits)?;
-        let default = std::env::var("PRESTAGE_IMAGE").ok().filter(|name| !name.is_empty());
+        let default = self.settings().get("PRESTAGE_IMAGE");
         let (image, capture) = match capture {
             Some((image, layer)) => (image, Some(layer)),
             None => (
@@ -199,6 +215,8 @@ impl Launcher {
         Ok(Recipe {
             network: self.network_limits(scope, &plan, network).await?,
             plan,
+            named_digest: image.digest.clone(),
+            renews: None,
             image,
             limits,
             plugins: self.plugins_for(scope).await?,
@@ -231,7 +249,12 @@ impl Launcher {
                 let earlier = || {
                     earlier.iter().rfind(|(name, _)| *name == wanted.variable).map(|(_, value)| value.expose().to_vec())
                 };
-                let value = std::env::var_os(&wanted.name).map(OsStringExt::into_vec).or_else(earlier);
+                let value = self
+                    .settings()
+                    .raw(&wanted.name)
+                    .map(ToOwned::to_owned)
+                    .map(OsStringExt::into_vec)
+                    .or_else(earlier);
                 value.ok_or_else(|| format!("{}, or export it", unresolved.reason))
             });
             match value {

@@ -49,6 +49,19 @@ impl Launcher {
         Ok(stream::try_unfold(reader, next).boxed())
     }
 
+    /// Calls `observe`, which must return at once, with each event that a keeper in this process stores from now on.
+    pub fn observe(&self, observe: impl Fn(&LaunchId, &Event) + Send + Sync + 'static) -> Result<()> {
+        self.caller().require_operator("observe every launch")?;
+        let observers = &mut lock(&self.followers().0).observers;
+        *observers = observers.iter().cloned().chain([Arc::new(observe) as Observer]).collect();
+        Ok(())
+    }
+
+    /// How many streams from [`Launcher::events`] are open, for this launcher and its clones.
+    pub fn open_streams(&self) -> usize {
+        lock(&self.followers().0).launches.values().map(watch::Sender::receiver_count).sum()
+    }
+
     fn has_keeper_here(&self, id: &LaunchId) -> bool {
         File::open(self.launch_path(id)).is_ok_and(|dir| dir.try_lock_shared().is_err())
     }
@@ -147,7 +160,10 @@ pub(crate) struct Followers(Arc<Mutex<Followed>>);
 struct Followed {
     launches: HashMap<LaunchId, watch::Sender<News>>,
     poller: Option<JoinHandle<()>>,
+    observers: Arc<[Observer]>,
 }
+
+type Observer = Arc<dyn Fn(&LaunchId, &Event) + Send + Sync>;
 
 impl Followers {
     pub fn follow(&self, id: &LaunchId) -> bool {
@@ -158,6 +174,8 @@ impl Followers {
     pub fn tell(&self, id: &LaunchId, events: &[Event]) {
         if let Some(last) = events.last() {
             self.announce(id, last.seq, events);
+            let observers = lock(&self.0).observers.clone();
+            observers.iter().for_each(|observe| events.iter().for_each(|event| observe(id, event)));
         }
     }
 

@@ -28,7 +28,7 @@ impl Launcher {
     }
 
     /// Gives a keeper to every launch that needs one, and to each that a dead keeper left a stray sandbox of.
-    pub(super) async fn settle_all(&self) -> Result<()> {
+    pub(crate) async fn settle_all(&self) -> Result<()> {
         let kept =
             self.store().await?.launches(LaunchFilter { statuses: KEPT.into(), ..LaunchFilter::default() }).await?;
         let (stopped, active): (Vec<_>, Vec<_>) = kept.into_iter().partition(|launch| launch.status == Status::Stopped);

@@ -124,7 +124,7 @@ impl Operation for Doctor {
     }
 
     async fn run(self, launcher: &Launcher) -> Result<Vec<Check>> {
-        let wanted = Launcher::wanted_backend(self.backend)?;
+        let wanted = launcher.wanted_backend(self.backend)?;
         Ok(launcher.backends_for(wanted).await?.doctor(wanted).await)
     }
 }

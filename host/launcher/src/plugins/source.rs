@@ -59,7 +59,7 @@ impl Source {
                     .caller()
                     .require_operator("pull a plugin with the host's registry credentials")
                     .map_err(|error| error.hint("fetch the component yourself, and add its file"))?;
-                Ok((format!("oci://{reference}"), pull(&reference).await?))
+                Ok((format!("oci://{reference}"), pull(&reference, launcher).await?))
             }
             Self::Bundled(name) => match Plugin::bundled().find(|(plugin, _)| plugin.manifest.name == name) {
                 Some((_, content)) => Ok((format!("bundled:{name}"), content.into())),
@@ -83,8 +83,8 @@ pub(super) fn read_component(path: &Path) -> Result<Vec<u8>> {
 }
 
 /// Reads the layout of the CNCF's Wasm artifacts, which `wkg oci push` writes, and that of a plain `oras push`.
-async fn pull(reference: &str) -> Result<Vec<u8>> {
-    let registry = prestage_image::Registry::open(reference).await?;
+async fn pull(reference: &str, launcher: &Launcher) -> Result<Vec<u8>> {
+    let registry = prestage_image::Registry::open(reference, launcher.settings()).await?;
     let (manifest, _) = registry.manifest().await?;
     let is_wasm = |layer: &&prestage_image::Descriptor| {
         let title =

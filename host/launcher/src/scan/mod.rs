@@ -89,7 +89,7 @@ impl ScanRepository {
             Repository::Around(dir) => folder::open(dir, true, reference).await,
             Repository::Folder(dir) => folder::open(dir, false, reference).await,
             Repository::Url(url) => match url.strip_prefix("github:") {
-                Some(name) => github::open(name, reference).await,
+                Some(name) => github::open(launcher.settings(), name, reference).await,
                 None => {
                     let mirror = Mirror::of(launcher, url)?;
                     let files =

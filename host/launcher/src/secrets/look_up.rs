@@ -58,6 +58,7 @@ impl Launcher {
                 let reason = format!("{}; see `prestage secret check {name} --scope {project}`", failure.reason);
                 Unresolved { stored: true, reason }
             }),
+            None if let Some(provided) = self.provided_secret(project, name).await => provided,
             None => {
                 let reason = format!("it is not stored; run `prestage secret set {name} --scope {project}`");
                 Err(Unresolved { stored: false, reason })

@@ -3,11 +3,13 @@
 mod command;
 mod look_up;
 mod manage;
+mod provider;
 
 pub use look_up::Unresolved;
 pub use manage::{CheckSecret, CheckedSecret, ListSecrets, RemoveSecret, SavedSecret, SecretContent, SetSecret};
 use prestage_model::Secret;
 pub use prestage_store::SecretEntry;
+pub use provider::SecretProvider;
 
 /// The largest value. Linux passes no variable of more than twice this to a program.
 pub const MAX_SECRET_BYTES: usize = 64 << 10;

@@ -41,8 +41,8 @@ pub(crate) struct Fleet {
     seen: Mutex<keeping::Seen>,
 }
 
-fn setting(_launcher: &Launcher, name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|text| !text.trim().is_empty())
+fn setting(launcher: &Launcher, name: &str) -> Option<String> {
+    launcher.settings().get(name)
 }
 
 impl Launcher {
@@ -74,7 +74,7 @@ impl Launcher {
     }
 
     fn key_file(&self) -> PathBuf {
-        let named = std::env::var_os("PRESTAGE_KEY_FILE").filter(|path| !path.is_empty());
+        let named = self.settings().raw("PRESTAGE_KEY_FILE").filter(|path| !path.is_empty());
         named.map_or_else(|| self.home().path().join("store.key"), Into::into)
     }
 

@@ -42,7 +42,7 @@ pub struct Driver<'a> {
 impl<'a> Driver<'a> {
     pub async fn open(launcher: &'a Launcher, stored: Stored) -> Result<Self> {
         let (request, scope) = (&stored.request, &stored.run.scope);
-        let model = request.model.as_deref().map(Endpoint::from_env).transpose()?;
+        let model = request.model.as_deref().map(|model| Endpoint::new(model, launcher.settings())).transpose()?;
         let repository = request.repository.clone();
         let (source, _) = launcher.read_source(Some(&repository), None).await?;
         let scanned =

@@ -1,6 +1,7 @@
 //! Warm snapshots: what a profile's setup made, kept as a layer from which later launches start.
 
 mod key;
+mod origin;
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -17,9 +18,10 @@ use crate::keeper::record::{Baseline, HandOver};
 use crate::repo::Part;
 use crate::{Launcher, Operation};
 pub(crate) use key::Key;
+pub(crate) use origin::{Origin, Renews};
 
 /// After this long a snapshot is made again, so that what setup downloads does not grow stale.
-const LIFE: Duration = Duration::from_secs(7 * 24 * 3600);
+pub(crate) const LIFE: Duration = Duration::from_secs(7 * 24 * 3600);
 const MAX_FOR_A_PROFILE: usize = 5;
 const DEFAULT_QUOTA: ByteSize = ByteSize::gib(20);
 
@@ -56,6 +58,7 @@ pub(crate) struct Stored {
     pub parts: Vec<Part>,
     pub hand_over: HandOver,
     pub baseline: Baseline,
+    pub origin: Option<Origin>,
 }
 
 impl Snapshot {
@@ -70,8 +73,8 @@ impl Snapshot {
 }
 
 /// The most disk that all snapshots together may take.
-pub(crate) fn quota() -> Result<u64> {
-    let Some(text) = std::env::var("PRESTAGE_SNAPSHOT_QUOTA").ok().filter(|text| !text.is_empty()) else {
+pub(crate) fn quota(settings: &prestage_model::Settings) -> Result<u64> {
+    let Some(text) = settings.get("PRESTAGE_SNAPSHOT_QUOTA") else {
         return Ok(DEFAULT_QUOTA.as_u64());
     };
     let quota = text.parse::<ByteSize>().or_fail("snapshot.quota", "read PRESTAGE_SNAPSHOT_QUOTA");
@@ -93,7 +96,7 @@ impl Launcher {
     /// Forgets the snapshots that have expired or do not fit, and returns the layers of the rest.
     pub(crate) async fn evict_snapshots(&self) -> Result<Vec<LayerId>> {
         let snapshots = self.snapshots(None).await?;
-        let fits = fitting(snapshots.iter().map(|snapshot| &snapshot.shown), quota()?, Timestamp::now());
+        let fits = fitting(snapshots.iter().map(|snapshot| &snapshot.shown), quota(self.settings())?, Timestamp::now());
         let mut layers = Vec::new();
         for (snapshot, fits) in snapshots.into_iter().zip(fits) {
             if fits {

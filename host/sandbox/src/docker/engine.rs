@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bollard::errors::Error as ApiError;
-use prestage_model::{Error, Result};
+use prestage_model::{Error, Result, Settings};
 use prestage_wire::Root;
 
 use crate::Engine;
@@ -31,12 +31,8 @@ pub struct Client {
     host: String,
 }
 
-fn setting(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
-}
-
-fn consent(name: &str) -> Result<bool> {
-    match setting(name).map(|value| value.to_ascii_lowercase()).as_deref() {
+fn consent(settings: &Settings, name: &str) -> Result<bool> {
+    match settings.get(name).map(|value| value.to_ascii_lowercase()).as_deref() {
         None | Some("0" | "false" | "no") => Ok(false),
         Some("1" | "true" | "yes") => Ok(true),
         Some(other) => {
@@ -46,23 +42,25 @@ fn consent(name: &str) -> Result<bool> {
 }
 
 /// `DOCKER_HOST`, Docker's current context, or else the first usual socket that is there.
-pub fn host() -> Option<String> {
-    let chosen = setting("DOCKER_HOST").or_else(|| bollard::context::resolve_host("").ok().filter(|it| !it.is_empty()));
+pub fn host(settings: &Settings) -> Option<String> {
+    let chosen =
+        settings.get("DOCKER_HOST").or_else(|| bollard::context::resolve_host("").ok().filter(|it| !it.is_empty()));
     chosen.or_else(|| {
         let users =
-            setting("XDG_RUNTIME_DIR").into_iter().flat_map(|dir| USER_SOCKETS.map(|it| Path::new(&dir).join(it)));
+            settings.get("XDG_RUNTIME_DIR").into_iter().flat_map(|dir| USER_SOCKETS.map(|it| Path::new(&dir).join(it)));
         let socket = users.chain(SYSTEM_SOCKETS.map(PathBuf::from)).find(|socket| socket.exists())?;
         Some(format!("unix://{}", socket.display()))
     })
 }
 
-/// The engine that this process's environment names, and its version.
-pub async fn find() -> Result<(Engine, String)> {
-    let host = host().ok_or_else(|| {
+/// The engine that the settings name, and its version.
+pub async fn find(settings: &Settings) -> Result<(Engine, String)> {
+    let host = host(settings).ok_or_else(|| {
         Error::new("docker.unreachable", "no socket of Docker or Podman was found")
             .hint("start Docker, or `systemctl --user start podman.socket`, or set DOCKER_HOST")
     })?;
-    let (runtime, privileged, real_root) = (setting(RUNTIME), consent(PRIVILEGED)?, consent(REAL_ROOT)?);
+    let (runtime, privileged, real_root) =
+        (settings.get(RUNTIME), consent(settings, PRIVILEGED)?, consent(settings, REAL_ROOT)?);
     let client = Client::connect(&host).await?;
     let asked = tokio::try_join!(client.api.info(), client.api.version());
     let (info, version) = asked.map_err(client.failed("tell what it can do"))?;
@@ -82,7 +80,7 @@ pub async fn find() -> Result<(Engine, String)> {
     let here = rustix::system::uname();
     let is_here = info.name.is_some_and(|name| name == here.nodename().to_string_lossy())
         && info.kernel_version.is_some_and(|version| version == here.release().to_string_lossy());
-    let relayed = consent(RELAY)? || has_own_kernel || !is_here;
+    let relayed = consent(settings, RELAY)? || has_own_kernel || !is_here;
     let is_sysbox = used.contains("sysbox");
     let remaps = |option: &String| ["name=rootless", "name=userns"].contains(&option.as_str());
     // The root of another kernel is nobody on the host.
@@ -126,7 +124,8 @@ pub fn found<T>(answer: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
 
 impl Client {
     pub async fn connect(host: &str) -> Result<Self> {
-        let wants_tls = host.starts_with("tcp://") && setting("DOCKER_TLS_VERIFY").is_some();
+        let wants_tls =
+            host.starts_with("tcp://") && std::env::var_os("DOCKER_TLS_VERIFY").is_some_and(|value| !value.is_empty());
         if wants_tls || !["unix://", "tcp://"].iter().any(|scheme| host.starts_with(scheme)) {
             return Err(Error::new("docker.host", format!("the Docker backend cannot use {host}"))
                 .hint("forward its socket (`ssh -NL /tmp/docker.sock:/var/run/docker.sock HOST`), and set DOCKER_HOST to unix:///tmp/docker.sock"));

@@ -37,6 +37,7 @@ const BOOT_PATIENCE: Duration = Duration::from_secs(20);
 #[derive(Debug, Clone)]
 pub struct Docker {
     layers: Layers,
+    settings: prestage_model::Settings,
 }
 
 /// What is known of a sandbox without asking its engine.
@@ -61,17 +62,18 @@ fn engines_dir(layers: &Layers) -> Result<PathBuf> {
 }
 
 impl Docker {
-    pub fn new(layers: Layers) -> Self {
-        Self { layers }
+    pub fn new(layers: Layers, settings: &prestage_model::Settings) -> Self {
+        Self { layers, settings: settings.clone() }
     }
 
     /// Whether there is any sign of an engine. None is called.
     pub fn is_offered(&self) -> bool {
-        engine::host().is_some_and(|host| host.strip_prefix("unix://").is_none_or(|socket| Path::new(socket).exists()))
+        engine::host(&self.settings)
+            .is_some_and(|host| host.strip_prefix("unix://").is_none_or(|socket| Path::new(socket).exists()))
     }
 
     pub async fn find(&self) -> Result<Engine> {
-        Ok(engine::find().await?.0)
+        Ok(engine::find(&self.settings).await?.0)
     }
 
     /// This backend, if the sandbox is one of its own.

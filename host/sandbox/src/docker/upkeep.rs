@@ -42,7 +42,7 @@ impl Docker {
 
     pub async fn doctor(&self) -> Vec<Check> {
         let check = |name, result| Check::of(BackendKind::Docker, name, result);
-        let (engine, version) = match engine::find().await {
+        let (engine, version) = match engine::find(&self.settings).await {
             Ok(found) => found,
             Err(error) => return vec![check("engine", Err(error))],
         };

@@ -8,6 +8,8 @@ mod guard;
 mod idempotency;
 mod lapse;
 mod limits;
+mod metrics;
+mod monitor;
 mod openapi;
 mod page;
 mod problem;

@@ -28,13 +28,19 @@ impl Catalog {
 }
 
 impl Edit {
-    /// Stores an automation, in place of any of that name in its project.
+    /// Stores an automation, in place of any of that name in its project. A new schedule counts from now.
     pub async fn set_automation(&self, automation: &Automation) -> Result<()> {
         let Automation { scope, name, .. } = automation;
         self.keep_scope(scope).await?;
-        let sql = "INSERT INTO automations (scope, name, record) VALUES ($1, $2, $3)
-            ON CONFLICT (scope, name) DO UPDATE SET record = excluded.record";
-        self.db.execute(sql, params![scope.as_str(), name.as_str(), Value::json(automation)?]).await.map(drop)
+        let sql = "INSERT INTO automations (scope, name, record, schedule, fired) VALUES ($1, $2, $3, $4, $5)
+            ON CONFLICT (scope, name) DO UPDATE SET record = excluded.record, schedule = excluded.schedule,
+            fired = CASE WHEN automations.schedule = excluded.schedule THEN automations.fired ELSE excluded.fired END";
+        let (record, schedule) =
+            (Value::json(automation)?, automation.schedule.as_ref().map_or(Ok("".into()), Value::json)?);
+        self.db
+            .execute(sql, params![scope.as_str(), name.as_str(), record, schedule, jiff::Timestamp::now()])
+            .await
+            .map(drop)
     }
 
     /// Forgets an automation. False if there was none.

@@ -53,7 +53,7 @@ pub struct Build {
 
 impl Build {
     pub async fn run(self, launcher: &Launcher) -> anyhow::Result<()> {
-        let built = author::build(&self.dir)?.display().to_string();
+        let built = author::build(&self.dir, || std::io::stderr().into())?.display().to_string();
         let source = Source::read(Path::new(""), &built)?;
         let plugin = launcher.run(InspectPlugin { source, settings: Settings::new() }).await?.plugin;
         output::note(format!("Built {plugin} ({}, {}).", super::kinds(&plugin.worlds()), ByteSize(plugin.size)));
@@ -78,7 +78,7 @@ pub struct Test {
 
 impl Test {
     pub fn run(self, launcher: &Launcher) -> anyhow::Result<ExitCode> {
-        let built = author::build(&self.dir)?;
+        let built = author::build(&self.dir, || std::io::stderr().into())?;
         let (mut passed, mut failed, mut differed) = (0, 0, false);
         for case in author::cases(&self.dir)? {
             let result = case.run(launcher.plugin_host(), &built, self.update)?;

@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::Keeper;
+use super::activity::Activity;
 use super::journal::Journal;
 use super::live::Live;
 use super::protocol::{Receiver, Reply, Sender};
@@ -37,6 +38,7 @@ pub struct Calls {
     /// The runner that has been told to forget the calls that are not open.
     swept: Mutex<Weak<Runner>>,
     drivers: TaskTracker,
+    pub(super) activity: Activity,
 }
 
 struct Open {
@@ -105,7 +107,7 @@ impl Drop for Follower {
 impl Calls {
     pub fn new(journal: Arc<Journal>) -> Arc<Self> {
         let (open, last_number, swept) = Default::default();
-        Arc::new(Self { journal, open, last_number, swept, drivers: TaskTracker::new() })
+        Arc::new(Self { journal, open, last_number, swept, drivers: TaskTracker::new(), activity: Activity::default() })
     }
 
     /// Waits until the journal has every answer. The sandbox must have stopped.
@@ -160,7 +162,11 @@ impl Keeper {
         let JournalledCall { call, boot, .. } = journalled;
         lock(&self.calls.open).insert(call.id.clone(), open.clone());
         let driver = Driver { calls: self.calls.clone(), open, live, masks: self.variables.masks(), call, boot };
-        self.calls.drivers.spawn(driver.drive(running));
+        let busy = self.calls.activity.busy();
+        self.calls.drivers.spawn(async move {
+            let _busy = busy;
+            driver.drive(running).await;
+        });
     }
 
     pub(super) async fn call(&self, call: ShellCall, shown: u64, from: &mut Receiver, to: &mut Sender) -> Result<Call> {

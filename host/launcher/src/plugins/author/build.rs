@@ -1,7 +1,7 @@
-//! Builds a project's component with its language's own tools, which print to stderr.
+//! Builds a project's component with its language's own tools.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -21,9 +21,11 @@ const MAX_MANIFEST_BYTES: usize = 1 << 20;
 /// Without this, what a plugin prints would stay in Python's buffer.
 const PYTHON_ENTRY: &str = "import sys\nsys.stdout.reconfigure(line_buffering=True)\nfrom plugin import *\n";
 
+type Talk = fn() -> Stdio;
+
 /// Brings a project's plugin.wasm up to date, and returns its path. In a language that Prestage does not build, the
-/// file is taken as it is.
-pub fn build(dir: &Path) -> Result<PathBuf> {
+/// file is taken as it is. `talk` gives the place for what each of the language's tools prints.
+pub fn build(dir: &Path, talk: Talk) -> Result<PathBuf> {
     let built = dir.join(BUILT_FILE);
     let Some(language) = Language::ALL.into_iter().find(|language| dir.join(language.manifest()).exists()) else {
         let message = format!("{} has no Cargo.toml, pyproject.toml, package.json or {BUILT_FILE}", dir.display());
@@ -33,11 +35,11 @@ pub fn build(dir: &Path) -> Result<PathBuf> {
     let dir = &std::path::absolute(dir).or_fail(CODE, "find the project's folder")?;
     write_sdk(dir)?;
     match language {
-        Language::Rust => write(&built, &rust(dir)?)?,
+        Language::Rust => write(&built, &rust(dir, talk)?)?,
         // These toolchains take seconds, and never give the same bytes twice.
         _ if is_fresh(dir, &built) => {}
-        Language::Python => python(dir)?,
-        Language::Js => js(dir)?,
+        Language::Python => python(dir, talk)?,
+        Language::Js => js(dir, talk)?,
     }
     Ok(built)
 }
@@ -53,8 +55,8 @@ fn is_fresh(dir: &Path, built: &Path) -> bool {
         <= Some(modified(built))
 }
 
-fn rust(dir: &Path) -> Result<Vec<u8>> {
-    let libraries = run(dir, "rustc", &["--print", "target-libdir", "--target", TARGET], Stdio::piped())?;
+fn rust(dir: &Path, talk: Talk) -> Result<Vec<u8>> {
+    let libraries = run(dir, talk, "rustc", &["--print", "target-libdir", "--target", TARGET], Stdio::piped())?;
     if !Path::new(libraries.trim_end()).exists() {
         return Err(Error::new(CODE, format!("this Rust has no {TARGET} target"))
             .hint(format!("run `rustup target add {TARGET}`")));
@@ -64,7 +66,7 @@ fn rust(dir: &Path) -> Result<Vec<u8>> {
     struct Artifact {
         filenames: Vec<PathBuf>,
     }
-    let messages = run(dir, "cargo", &arguments, Stdio::piped())?;
+    let messages = run(dir, talk, "cargo", &arguments, Stdio::piped())?;
     let files =
         messages.lines().filter_map(|line| serde_json::from_str::<Artifact>(line).ok()).flat_map(|it| it.filenames);
     let module =
@@ -86,7 +88,7 @@ struct Worlds {
     worlds: Vec<World>,
 }
 
-fn python(dir: &Path) -> Result<()> {
+fn python(dir: &Path, talk: Talk) -> Result<()> {
     #[derive(Deserialize)]
     struct Manifest {
         tool: Declared,
@@ -102,14 +104,14 @@ fn python(dir: &Path) -> Result<()> {
     write_world(dir, &tool)?;
     write(&dir.join(".sdk/entry/prestage_entry.py"), PYTHON_ENTRY.as_bytes())?;
     if !dir.join(".sdk/venv/bin/pip").exists() {
-        show(dir, "python3", &["-m", "venv", ".sdk/venv"])?;
+        show(dir, talk, "python3", &["-m", "venv", ".sdk/venv"])?;
     }
     let mut install = vec!["-m", "pip", "install", "--quiet", "--disable-pip-version-check", COMPONENTIZE_PY];
     install.extend(project.dependencies.iter().map(String::as_str));
-    show(dir, ".sdk/venv/bin/python", &install)?;
+    show(dir, talk, ".sdk/venv/bin/python", &install)?;
     let componentize = |arguments: &[&str]| {
         let start = ["VIRTUAL_ENV=.sdk/venv", ".sdk/venv/bin/componentize-py", "-q", "-d", ".sdk/wit", "-w", "plugin"];
-        show(dir, "env", &[&start, arguments].concat())
+        show(dir, talk, "env", &[&start, arguments].concat())
     };
     // For editors and type checkers. The tool will not overwrite them.
     let _ = fs::remove_dir_all(dir.join(".sdk/python"));
@@ -117,14 +119,14 @@ fn python(dir: &Path) -> Result<()> {
     componentize(&["componentize", "-p", ".", "-p", ".sdk/entry", "-o", BUILT_FILE, "prestage_entry"])
 }
 
-fn js(dir: &Path) -> Result<()> {
+fn js(dir: &Path, talk: Talk) -> Result<()> {
     write_world(dir, &read_manifest(dir, Language::Js, |text| serde_json::from_str(text))?)?;
     let tool = "node_modules/.bin/componentize-js";
     if !dir.join(tool).exists() {
-        show(dir, "npm", &["install", "--include=dev", "--no-audit", "--no-fund"])?;
+        show(dir, talk, "npm", &["install", "--include=dev", "--no-audit", "--no-fund"])?;
     }
     let arguments = ["plugin.js", "-w", ".sdk/wit", "-n", "plugin", "-o", BUILT_FILE, "-d", "http", "fetch-event"];
-    show(dir, tool, &arguments)
+    show(dir, talk, tool, &arguments)
 }
 
 fn read_manifest<T, E: std::fmt::Display>(
@@ -150,13 +152,13 @@ fn write_world(dir: &Path, declared: &Declared) -> Result<()> {
     write(&dir.join(SDK_FOLDER).join("wit/project.wit"), text.as_bytes())
 }
 
-fn show(dir: &Path, program: &str, arguments: &[&str]) -> Result<()> {
-    run(dir, program, arguments, io::stderr().into()).map(drop)
+fn show(dir: &Path, talk: Talk, program: &str, arguments: &[&str]) -> Result<()> {
+    run(dir, talk, program, arguments, talk()).map(drop)
 }
 
-fn run(dir: &Path, program: &str, arguments: &[&str], stdout: Stdio) -> Result<String> {
+fn run(dir: &Path, talk: Talk, program: &str, arguments: &[&str], stdout: Stdio) -> Result<String> {
     let mut command = Command::new(if program.contains('/') { dir.join(program) } else { program.into() });
-    match command.args(arguments).current_dir(dir).stdout(stdout).stderr(Stdio::inherit()).output() {
+    match command.args(arguments).current_dir(dir).stdout(stdout).stderr(talk()).output() {
         Ok(output) if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).into()),
         Ok(output) => {
             let message = format!("`{program} {}` failed ({})", arguments.join(" "), output.status);

@@ -35,13 +35,10 @@ impl fmt::Display for Api {
     }
 }
 
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_string()).filter(|value| !value.is_empty())
-}
-
 impl Api {
     /// Takes the address and the token from the variables that GitHub Actions and GitHub's own CLI use.
-    pub fn from_env(owner: &str, name: &str, reference: &str) -> Result<Self> {
+    pub fn new(settings: &prestage_model::Settings, owner: &str, name: &str, reference: &str) -> Result<Self> {
+        let variable = |name: &str| settings.get(name);
         let (base, tokens) = match (variable("GITHUB_API_URL"), variable("GH_HOST").unwrap_or(PUBLIC_HOST.into())) {
             (Some(url), _) => (url, TOKENS),
             (None, host) if host == PUBLIC_HOST || host.ends_with(".ghe.com") => {

@@ -36,7 +36,7 @@ struct Entry {
 }
 
 /// Opens `OWNER/NAME[@REF]`.
-pub async fn open(text: &str, reference: Option<&str>) -> Result<Opened> {
+pub async fn open(settings: &prestage_model::Settings, text: &str, reference: Option<&str>) -> Result<Opened> {
     let (repository, own_reference) = text.split_once('@').map_or((text, None), |(name, at)| (name, Some(at)));
     let is_name = |name: &str| {
         !name.trim_matches('.').is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
@@ -49,7 +49,7 @@ pub async fn open(text: &str, reference: Option<&str>) -> Result<Opened> {
         return Err(Error::new("github.name", format!("`github:{text}` names no repository"))
             .hint("write github:OWNER/NAME or github:OWNER/NAME@REF"));
     };
-    let api = Api::from_env(owner, name, reference)?;
+    let api = Api::new(settings, owner, name, reference)?;
     let identities = vec![normalize_remote(&api.clone_url())];
     Ok(Opened { files: blobs::files(list(&api, reference).await?, api), identities, subfolder: None })
 }

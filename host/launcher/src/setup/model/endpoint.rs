@@ -42,7 +42,7 @@ impl fmt::Display for Endpoint {
 
 impl Endpoint {
     /// Takes the address and the key from the variables that each API's own libraries read.
-    pub fn from_env(choice: &str) -> Result<Self> {
+    pub fn new(choice: &str, settings: &prestage_model::Settings) -> Result<Self> {
         let (api, model, prefix, public, path) = match choice.split_once(':').filter(|(_, model)| !model.is_empty()) {
             Some(("anthropic", model)) => {
                 (Api::Anthropic, model, "ANTHROPIC", "https://api.anthropic.com", "v1/messages")
@@ -50,8 +50,8 @@ impl Endpoint {
             Some(("openai", model)) => (Api::OpenAi, model, "OPENAI", "https://api.openai.com/v1", "chat/completions"),
             _ => return Err(Error::new(CODE, "a model is named as anthropic:NAME or openai:NAME")),
         };
-        let setting = |name| std::env::var(format!("{prefix}_{name}")).ok().filter(|value| !value.trim().is_empty());
-        let (base, key) = (setting("BASE_URL"), setting("API_KEY").map(|key| key.trim().to_owned()));
+        let setting = |name| settings.get(&format!("{prefix}_{name}"));
+        let (base, key) = (setting("BASE_URL"), setting("API_KEY"));
         if base.is_none() && key.is_none() {
             return Err(Error::new(CODE, format!("{prefix}_API_KEY is not set"))
                 .hint(format!("export it, or {prefix}_BASE_URL for a server that needs no key")));

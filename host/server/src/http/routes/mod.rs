@@ -4,6 +4,7 @@ mod access;
 mod calls;
 mod files;
 mod follow;
+mod hooks;
 mod launches;
 mod preparing;
 mod scopes;
@@ -22,7 +23,8 @@ use super::route::{Asked, Route};
 
 /// Every route under `/v1/`.
 pub fn routes() -> Vec<Route> {
-    let subjects = [access::routes, scopes::routes, setups::routes, launches::routes, calls::routes, files::routes];
+    let subjects =
+        [access::routes, scopes::routes, hooks::routes, setups::routes, launches::routes, calls::routes, files::routes];
     subjects.into_iter().flat_map(|routes| routes()).collect()
 }
 
