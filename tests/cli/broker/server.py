@@ -54,7 +54,7 @@ def registries() -> dict[str, tuple[str, bytes]]:
     code = b"console.log('labels for Node')"
     npm = tarball({"package/package.json": json.dumps(manifest).encode(), "package/index.js": code, "package/n": NOISE})
     integrity = "sha512-" + base64.b64encode(hashlib.sha512(npm).digest()).decode()
-    version = {**manifest, "dist": {"tarball": "https://npm.example.test/labels.tgz", "integrity": integrity}}
+    version = {**manifest, "dist": {"tarball": "https://this.example.test/labels.tgz", "integrity": integrity}}
     python, name = wheel(), "labels-1.0-py3-none-any.whl"
     crate = tarball(
         {"labels-1.0.0/Cargo.toml": b"[package]\nname='labels'\nversion='1.0.0'", "labels-1.0.0/src/lib.rs": b""}
@@ -68,7 +68,7 @@ def registries() -> dict[str, tuple[str, bytes]]:
     }
     documents = {
         "/@acme/labels": {**manifest, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}},
-        "/cargo/config.json": {"dl": "https://cargo.example.test/{crate}.crate", "auth-required": True},
+        "/cargo/config.json": {"dl": "https://this.example.test/{crate}.crate", "auth-required": True},
         "/cargo/la/be/labels": listing,
         "/v2/": {},
     }
@@ -152,7 +152,8 @@ class Handler(BaseHTTPRequestHandler):
         elif token not in self.credentials():
             self.reply(b"refused\n", {"WWW-Authenticate": 'Basic realm="test"'}, 401)
         elif path in FILES:
-            self.reply(FILES[path][1], {"Content-Type": FILES[path][0]})
+            kind, content = FILES[path]
+            self.reply(content.replace(b"this.example.test", self.headers["Host"].encode()), {"Content-Type": kind})
         elif ".git/" in path:
             self.git(body)
         elif path == "/echo":
