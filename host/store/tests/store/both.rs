@@ -189,7 +189,7 @@ async fn an_edit_outlives_a_failed_statement_and_ends_if_it_is_dropped(place: Pl
     let edit = store.edit().await.unwrap();
     edit.keep_scope(&kept).await.unwrap();
     let (name, value) = ("A".into(), Some(Secret::new("1")));
-    let homeless = StoredVariable { scope: dropped, name, value, sensitive: false, version: 1, saved: 1 };
+    let homeless = StoredVariable { scope: dropped, name, value, sensitive: false, hosts: None, version: 1, saved: 1 };
     edit.put_variable(&homeless).await.unwrap_err();
     edit.commit().await.unwrap();
     assert_eq!(store.catalog().await.scopes(None).await.unwrap(), [kept]);
