@@ -4,6 +4,8 @@ use std::process::Command;
 
 use crate::images::server::Registry;
 use crate::images::standard;
+use crate::network::site::Site;
+use crate::network::{blocked, servers};
 use crate::support::{MINI_IMAGE, Namespace, Run, World, command_lines, eventually, project_path};
 
 const SECRET: &str = "tangerine-90417x";
@@ -170,4 +172,17 @@ fn a_secret_that_a_container_keeps_stops_the_launch() {
     for (script, place) in [("docker create -e S mini bash", "config.v2.json"), (in_memory, "/dev/shm/a")] {
         world.set_up(&format!("{MINI_IMAGE}\n{script}"), &["--secret", "S"]).launched.exits(125).says(place);
     }
+}
+
+#[test]
+fn a_privileged_container_has_the_sandboxs_allowlist() {
+    let site = Site::new(standard::world());
+    servers::greeter(site.outside.listen("192.0.2.2:7000"));
+    servers::greeter(site.outside.listen("192.0.2.2:7001"));
+    let sandbox = site.world.launch(&["--no-repo", "--allow", "a.example.com:7000"]);
+    sandbox.sh(MINI_IMAGE).ok();
+    let probe = "for to in a.example.com/7000 b.example.com/7000 192.0.2.2/7001; do read -r < /dev/tcp/$to && echo $to; done; true";
+    let ran = sandbox.run("exec", &["--", "docker", "run", "--rm", "--privileged", "mini", "bash", "-c", probe]);
+    assert_eq!(ran.ok().stdout, "a.example.com/7000\n");
+    assert_eq!(blocked(&sandbox, "a.example.com").len(), 2);
 }

@@ -20,7 +20,7 @@ mod local;
 mod main_job;
 mod mcp;
 mod network;
-mod network_tools;
+mod network_settings;
 mod plugins;
 mod presets;
 mod profiles;

@@ -2,6 +2,7 @@
 
 pub mod servers;
 pub mod site;
+mod tools;
 
 use rustix::process::{Signal, kill_process};
 use serde_json::{Value, json};
@@ -173,4 +174,18 @@ fn a_preset_follows_the_users_own_mirror_except_in_a_ceiling() {
     assert_eq!(reached(&sandbox), "a");
     site.world.typed("network ceiling --scope local --allow npm").ok();
     assert_eq!(reached(&sandbox), "");
+}
+
+#[test]
+fn self_setup_keeps_to_the_ceiling_and_to_the_profile_that_it_replaces_or_runs_first() {
+    for consent in ["replace", "first"] {
+        let site = site_with("true", "--allow b.example.com,c.example.com");
+        let world = &site.world;
+        world.typed("network ceiling --scope acme --allow a.example.com,b.example.com").ok();
+        let record = json!({ "version": 1, "install": [{ "run": format!("[[ $({PROBE}) == b ]]") }], "test": [{ "run": "true" }] });
+        let repo = world.repo("shop", &[(".prestage/env-setup.json", &record.to_string())]);
+        world.run(&["setup", repo.path(), "--scope", PROJECT[2], "--existing-profile", consent]).ok();
+        let sandbox = world.launch(&[repo.path(), "--scope", PROJECT[2]]);
+        assert_eq!((&sandbox.launched.json()["profile"], reached(&sandbox)), (&json!("setup"), "b".into()));
+    }
 }

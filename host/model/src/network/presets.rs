@@ -43,7 +43,11 @@ pub const PRESETS: &[Preset] = &[
     preset("cargo", &["cargo"], &["crates.io", "index.crates.io", "static.crates.io", "static.rust-lang.org"]),
     preset("go", &["go"], &["proxy.golang.org", "sum.golang.org"]),
     preset("maven", &["maven", "gradle", "sbt"], &["repo.maven.apache.org", "repo1.maven.org"]),
-    preset("gradle", &["gradle"], &["services.gradle.org", "plugins.gradle.org", "plugins-artifacts.gradle.org"]),
+    preset(
+        "gradle",
+        &["gradle"],
+        &["services.gradle.org", "downloads.gradle.org", "plugins.gradle.org", "plugins-artifacts.gradle.org"],
+    ),
     preset("rubygems", &["bundler"], &["rubygems.org", "index.rubygems.org"]),
     preset("packagist", &["composer"], &["packagist.org", "repo.packagist.org"]),
     preset("nuget", &["dotnet"], &["api.nuget.org", "globalcdn.nuget.org"]),

@@ -8,7 +8,7 @@ mkdir -p www/{apt,npm,pypi/tiny,cargo/ti/ny}
 cd www
 ln -s "$tools/bin/uv" uv
 tar -C "$tools/node/node_modules" -cf pnpm.tar pnpm
-ln -s "$tools/java.tar" java.tar
+ln -s "$tools/java.tar" ../authority.pem .
 javac --release 11 -d . "$(dirname "$0")/Fetch.java"
 put() { install -D -m 644 /dev/stdin "$work/$1"; }
 digest() { "$1sum" "$2" | cut -d' ' -f1; }
