@@ -40,7 +40,11 @@ impl Book {
 
     /// False if it was known.
     pub fn note(&mut self, address: Ipv4Addr, name: &str) -> bool {
-        if self.newer.get(&address).is_some_and(|names| names.iter().any(|known| known == name)) {
+        if let Some(names) = self.newer.get_mut(&address)
+            && let Some(place) = names.iter().position(|known| known == name)
+        {
+            // The next connection to this address is most likely for this name.
+            names[place..].rotate_left(1);
             return false;
         }
         if self.newer_count == GENERATION {

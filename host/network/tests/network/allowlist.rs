@@ -58,6 +58,15 @@ fn raw_addresses_other_ports_and_udp_are_refused_unless_listed() {
 }
 
 #[test]
+fn a_refusal_names_the_host_that_was_looked_up_last() {
+    let (lab, config, _) = lab();
+    let refused = allow(&config, "*.example.com");
+    let targets = ["a.example.com:21", "b.example.com:22", "a.example.com:23"];
+    targets.iter().for_each(|target| assert!(lab.dial(target).is_err()));
+    assert_eq!(refused.try_iter().collect::<Vec<_>>(), targets);
+}
+
+#[test]
 fn an_allowed_name_never_leads_to_the_host_or_a_link_local_address() {
     let (lab, config, _) = lab();
     let _server = lab.host.listen("0.0.0.0:443");
