@@ -6,6 +6,7 @@ mod dns;
 mod guard;
 mod lab;
 #[path = "../../../../tests/cli/support/namespace.rs"]
+#[allow(dead_code, reason = "the black-box tests use the rest")]
 mod namespace;
 #[path = "../../../../tests/cli/network/servers.rs"]
 mod servers;
