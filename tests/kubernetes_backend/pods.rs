@@ -122,6 +122,12 @@ fn a_machine_that_has_only_the_database_reaches_resumes_and_removes_a_sandbox() 
 fn what_cannot_be_enforced_or_found_is_refused() {
     let mut world = World::new();
     world.try_launch(&["--no-repo", "--processes", "40"]).launched.exits(125).says("cannot be enforced");
+    world.set_up("echo RAN", &["--network", "none"]).launched.exits(125).says("cannot enforce").never_says("RAN");
+    world.run(&["project", "add", "acme/web/shop"]).ok();
+    let bind = ["env", "set", "TOKEN", "--scope", "acme/web/shop", "--host", "api.example.com"];
+    world.command(&bind).finish_with("tangerine-90417x").ok();
+    world.run(&["launch", "--no-repo", "--scope", "acme/web/shop"]).exits(125).says("cannot broker");
+    world.expect_no_sandbox();
     world.run(&["doctor"]).ok().says("Kubernetes v1.34").says("started and removed");
     world.set("PRESTAGE_KUBERNETES_PATIENCE", "0s");
     world.set("PRESTAGE_KUBERNETES_NAMESPACE", "default");
