@@ -130,8 +130,8 @@ export KUBECONFIG=/run/cluster/admin.yaml HOME=/run/cluster
 daemon etcd --data-dir /run/etcd --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379
 daemon containerd --config containerd.toml
 daemon docker-registry serve registry.yaml
-daemon socat -b 262144 UNIX-LISTEN:api.sock,fork,backlog=128 "TCP:127.0.0.1:$api_port,nodelay"
-daemon socat -b 262144 UNIX-LISTEN:registry.sock,fork,backlog=128 "TCP:127.0.0.1:$registry_port,nodelay"
+daemon socat -b 32768 UNIX-LISTEN:api.sock,fork,backlog=128 "TCP:127.0.0.1:$api_port,nodelay"
+daemon socat -b 32768 UNIX-LISTEN:registry.sock,fork,backlog=128 "TCP:127.0.0.1:$registry_port,nodelay"
 start_api_server
 await ctr --namespace k8s.io images import /run/tools/pause.tar
 await kubectl get --raw /readyz

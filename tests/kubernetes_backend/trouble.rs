@@ -1,8 +1,11 @@
 //! What the cluster does to a sandbox shows on its timeline, and loses no work.
 
+use std::fs;
+
+use rustix::process::Pid;
 use serde_json::json;
 
-use crate::support::{Cluster, Run, Sandbox, World, eventually};
+use crate::support::{Cluster, Run, Sandbox, World, command_lines, eventually};
 use crate::{name, pod_of};
 
 #[track_caller]
@@ -61,13 +64,16 @@ fn an_evicted_sandbox_says_so_and_keeps_its_work_and_a_lost_volume_is_never_repl
 #[test]
 fn a_sandbox_that_is_killed_for_its_memory_says_so_and_keeps_its_work() {
     let world = World::new();
-    let sandbox = world.launch(&["--no-repo", "--memory", "64MiB"]);
-    sandbox.sh("echo precious > work").ok();
-    // Memory that belongs to no process, so that the kernel goes on until it has killed them all.
-    eventually("the sandbox's end", || {
-        sandbox.sh("while :; do cat /dev/zero >> /dev/shm/fill; done");
-        sandbox.status() == "stopped"
-    });
+    let sandbox = world.launch(&["--no-repo", "--memory", "128MiB", "--cpus", "0.5"]);
+    let namespace = sandbox.sh("echo precious > work; readlink /proc/self/ns/pid").ok().stdout;
+    // Control groups of version 2 kill a whole container. With version 1, init is made the kernel's first choice.
+    let is_init = |pid: &Pid| {
+        fs::read_link(format!("/proc/{pid}/ns/pid")).is_ok_and(|link| link.as_os_str() == namespace.trim())
+            && fs::read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|name| name == "prestage-init\n")
+    };
+    let init = command_lines().map(|(pid, _)| pid).find(is_init).unwrap();
+    fs::write(format!("/proc/{init}/oom_score_adj"), "1000").unwrap();
+    sandbox.sh("cat /dev/zero > /dev/shm/fill");
     expect_stop(&sandbox, "the sandbox ran out of memory at its limit of");
     sandbox.run("start", &[]).ok();
     sandbox.sh("cat work").ok().says("precious");

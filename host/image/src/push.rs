@@ -44,6 +44,10 @@ impl Repository for Registry {
         pushed.map(drop).map_err(|cause| self.explain_push(cause))
     }
 
+    async fn has_manifest(&self) -> bool {
+        self.client.fetch_manifest_digest(&self.reference, &self.auth).await.is_ok()
+    }
+
     async fn put_manifest(&self, manifest: String) -> Result<()> {
         let kind = HeaderValue::from_static(OCI_IMAGE_MEDIA_TYPE);
         let pushed = self.client.push_manifest_raw(&self.reference, manifest, kind).await;

@@ -23,7 +23,7 @@ const IDENTITY_TOKEN_USER: &str = "00000000-0000-0000-0000-000000000000";
 pub struct Registry {
     pub(crate) client: Client,
     pub(crate) reference: Reference,
-    auth: RegistryAuth,
+    pub(crate) auth: RegistryAuth,
 }
 
 impl Registry {

@@ -124,6 +124,9 @@ pub trait Repository: Send + Sync {
     /// Stores a blob from the file's present position on.
     async fn put(&self, digest: &str, content: std::fs::File, size: u64) -> Result<()>;
 
+    /// Whether it is known to hold an image under the tag.
+    async fn has_manifest(&self) -> bool;
+
     /// Stores the image's manifest, under its tag.
     async fn put_manifest(&self, manifest: String) -> Result<()>;
 }

@@ -97,10 +97,16 @@ pub fn start(runner: Arc<Runner>, call: CallId, command: Command) -> io::Result<
     Ok(())
 }
 
+/// Above our own, which a kubelet may have set close to the top.
+static OOM_SCORE: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| {
+    let own = std::fs::read_to_string("/proc/self/oom_score_adj").ok().and_then(|own| own.trim().parse().ok());
+    (own.unwrap_or(0i32) + 500).clamp(500, 1000).to_string()
+});
+
 pub fn spawn(mut process: process::Command) -> io::Result<Child> {
     let child = process.spawn().doing(process.get_program().display())?;
     // When memory runs out, the kernel should take the command and leave the runner to report it.
-    let _ = std::fs::write(format!("/proc/{}/oom_score_adj", child.id()), "500");
+    let _ = std::fs::write(format!("/proc/{}/oom_score_adj", child.id()), &*OOM_SCORE);
     Ok(child)
 }
 

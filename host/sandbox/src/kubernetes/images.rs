@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use prestage_model::{Context, Progress, Result};
 use prestage_wire::pod;
@@ -19,6 +20,8 @@ const NOTES: &str = "pushed";
 
 const PUSHING: &str = "Pushing the image to the cluster's registry";
 
+const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
+
 #[derive(Clone)]
 enum Part {
     Layer(LayerId),
@@ -26,7 +29,7 @@ enum Part {
     Program,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Blob {
     digest: String,
     size: u64,
@@ -74,7 +77,16 @@ impl Kubernetes {
     /// Makes the image one that a node can pull, whatever the registry has dropped since it was last pushed.
     pub(super) async fn publish(&self, image: &Image) -> Result<()> {
         // A registry's own clean-up spares an image that has a tag.
-        let repository = self.repository(&LayerId::of(&image.reference).to_string()).await?;
+        let tag = LayerId::of(&image.reference).to_string();
+        let _turn = take_turn(self.layers.machine().join(NOTES).join(format!("image-{tag}"))).await?;
+        persist(|| self.complete(image, &tag)).await
+    }
+
+    async fn complete(&self, image: &Image, tag: &str) -> Result<()> {
+        let repository = self.repository(tag).await?;
+        if repository.has_manifest().await {
+            return Ok(());
+        }
         for (part, blob) in &image.parts {
             if !repository.has(&blob.digest).await? {
                 self.push(&*repository, part).await?;
@@ -98,14 +110,15 @@ impl Kubernetes {
         let (mut blobs, mut pushed, steps) = (Vec::new(), false, parts.len() as u64);
         for part in parts {
             let note = self.note(&part)?;
-            let blob = match fs::read(&note).ok().and_then(|note| serde_json::from_slice(&note).ok()) {
+            let read = || fs::read(&note).ok().and_then(|note| serde_json::from_slice(&note).ok());
+            let _turn = if read().is_none() { Some(take_turn(note.clone()).await?) } else { None };
+            let blob = match read() {
                 Some(blob) => blob,
                 None => {
                     progress.report(PUSHING, blobs.len() as u64, Some(steps));
-                    let blob = self.push(&*self.repository("latest").await?, &part).await?;
+                    let blob = persist(|| async { self.push(&*self.repository("latest").await?, &part).await }).await?;
                     // Without its note a layer is only read once more.
-                    let _ = fs::create_dir_all(self.layers.machine().join(NOTES))
-                        .and_then(|()| fs::write(note, json!(blob).to_string()));
+                    let _ = fs::write(&note, json!(blob).to_string());
                     pushed = true;
                     blob
                 }
@@ -152,6 +165,29 @@ impl Kubernetes {
             }
         }
     }
+}
+
+/// Of the launches on this machine that want the same thing pushed, one does it.
+async fn take_turn(note: PathBuf) -> Result<File> {
+    let lock = move || {
+        note.parent().map(fs::create_dir_all).transpose()?;
+        let file = File::options().create(true).append(true).open(note)?;
+        file.lock().map(|()| file)
+    };
+    blocking(move || lock().or_fail("home", "wait for another launch's push")).await
+}
+
+/// A registry may fail a request about a blob that another machine is just pushing.
+async fn persist<T, F: Future<Output = Result<T>>>(push: impl Fn() -> F) -> Result<T> {
+    for pause in RETRY_PAUSES {
+        match push().await {
+            Err(error) if ["registry.unreachable", "registry.failed"].contains(&&*error.code) => {
+                tokio::time::sleep(pause).await;
+            }
+            done => return done,
+        }
+    }
+    push().await
 }
 
 fn program(layers: &Layers) -> io::Result<File> {

@@ -37,6 +37,9 @@ const HALT: Signal = Signal::USR1;
 /// How long a pod that is evicted stays after its sandbox, so that the keeper can read why.
 const LAST_WORDS: Duration = Duration::from_secs(10);
 
+/// How long the container runtime gets to hear of a kill for memory before it hears of our end.
+const KILL_NOTICE: Duration = Duration::from_secs(2);
+
 pub fn run(order: &str) -> io::Result<()> {
     super::forget_the_caller();
     match order {
@@ -123,6 +126,9 @@ fn outlive(init: Pid, lock: File, signals: &libc::sigset_t) -> io::Result<()> {
         }
         if let Some((_, status)) = process::waitpid(Some(init), WaitOptions::NOHANG)? {
             sync()?;
+            if status.signaled() {
+                std::thread::sleep(KILL_NOTICE);
+            }
             std::process::exit(status.exit_status().unwrap_or(128 + libc::SIGKILL));
         }
     };
