@@ -16,6 +16,7 @@ fn each_refusal_is_a_problem_that_names_its_cause() {
         ("GET", "/v1/scopes/acme/web/shop", "", 404, "http.not_found", "path"),
         ("PATCH", "/v1/scopes", "", 405, "http.method", "method"),
         ("GET", "/v1/scopes/%ff", "", 400, "http.request", "UTF-8"),
+        ("DELETE", "/v1/tokens/a%00", "", 400, "http.request", "NUL"),
         ("GET", "/v1/scopes/a:b:c:d", "", 400, "http.request", "is not a scope"),
         ("GET", "/v1/launches?al=true", "", 400, "http.request", "no field `al`"),
         ("GET", "/v1/launches?all=maybe", "", 400, "http.request", "`all` must be a boolean"),

@@ -71,6 +71,10 @@ impl Fields {
 
     /// Adds a field that came as text.
     fn add_text(&self, given: &mut Object, name: String, text: String) -> Result<()> {
+        // These are names, ids and paths, and PostgreSQL fails a query whose text has one.
+        if text.contains('\0') {
+            return Err(invalid(format!("`{name:.40}` holds a NUL byte")));
+        }
         let types = self.open.get(&name).and_then(|schema| schema.get("type"));
         let is = |kind: &str| types.is_some_and(|it| it == kind || it.get(0).is_some_and(|first| first == kind));
         if is("array") {
