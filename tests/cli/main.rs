@@ -2,6 +2,7 @@
 
 mod support;
 
+mod access;
 mod agent;
 mod api;
 mod apply;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use prestage::Launcher;
-use prestage::launch::{FindLaunch, NewLaunch, Repository};
+use prestage::launch::{FindLaunch, NewLaunch, Repository, SecretValues};
 use prestage::model::{BackendKind, Choice, FailurePolicy, LaunchId, Limits, Scope, Setup, StartedBy};
 use prestage::profiles::read_script;
 
@@ -137,6 +137,10 @@ impl LaunchFlags {
             (None, None) if self.no_profile => Choice::None,
             (None, None) => Choice::Default,
         };
+        // A server has no sight of this environment.
+        let named = if let Choice::Script(setup) = &choice { &setup.secrets[..] } else { &[] };
+        let exported = named.iter().filter_map(|it| Some((it.name.clone(), std::env::var(&it.name).ok()?)));
+        let secret_values = SecretValues(exported.collect());
         let repository = match self.repo {
             Some(named) => Some(Repository::parse(&named)),
             None if self.no_repo => None,
@@ -148,6 +152,7 @@ impl LaunchFlags {
             reference: self.reference,
             scope: self.scope,
             choice,
+            secret_values,
             image: self.image,
             backend: self.backend,
             limits: Limits {

@@ -46,6 +46,10 @@ fn run(command: commands::Command) -> anyhow::Result<ExitCode> {
     }
     let keepers = Keepers::Detached(vec![std::env::current_exe()?.into(), "keeper".into()]);
     let launcher = Launcher::builder(Home::from_env()?).environment().fault_handlers().keepers(keepers).build();
+    let launcher = match command {
+        commands::Command::Serve(_) | commands::Command::Keeper(_) | commands::Command::Completions(_) => launcher,
+        _ => prestage_server::remote::from_env()?.into_iter().fold(launcher, |it, server| it.with_server(server)),
+    };
     let runtime = match command {
         commands::Command::Serve(_) => tokio::runtime::Runtime::new()?,
         _ => tokio::runtime::Builder::new_current_thread().enable_all().build()?,

@@ -16,6 +16,7 @@ use crate::agents::AgentChoice;
 use crate::launch::{NewLaunch, Repository};
 use crate::profiles::pin_choice;
 use crate::projects::find_repository;
+use crate::remote::Remotely;
 use crate::{Launcher, Operation};
 
 /// Stores an automation. A profile that it names goes on meaning the same profile, whatever is added later.
@@ -34,8 +35,13 @@ impl Operation for AddAutomation {
         Needs::admin(&self.automation.scope).change(&self.automation.name)
     }
 
+    fn remotely(&mut self) -> Remotely<'_> {
+        Remotely::Origins(self.automation.repository.iter_mut().collect())
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<Automation> {
-        let Automation { scope, name, .. } = &self.automation;
+        let Automation { scope, name, repository, .. } = &self.automation;
+        repository.iter().try_for_each(|repository| launcher.check_repository(repository))?;
         let edit = launcher.store().await?.edit().await?;
         if !self.replace && edit.automation(scope, name).await?.is_some() {
             return Err(Error::new("automation.exists", format!("{scope} already has an automation `{name}`"))

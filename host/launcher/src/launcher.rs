@@ -9,6 +9,7 @@ use tokio::sync::OnceCell;
 use crate::access::LaunchScopes;
 use crate::calls::Intervals;
 use crate::launch::{Followers, Keepers, Watcher};
+use crate::remote::{Server, only_on_the_host};
 use crate::secrets::SecretProvider;
 use crate::{Builder, Caller, Home, Operation};
 
@@ -19,6 +20,7 @@ pub struct Launcher {
     caller: Caller,
     /// Whether this is inside a change that the audit log has already.
     is_audited: bool,
+    server: Option<Server>,
     progress: Progress,
     watcher: Watcher,
     keepers: Keepers,
@@ -60,6 +62,7 @@ impl Launcher {
             }),
             caller: Caller::Operator,
             is_audited: false,
+            server: None,
             progress: Progress::default(),
             watcher: Watcher::default(),
             keepers,
@@ -70,7 +73,13 @@ impl Launcher {
 
     /// Runs one operation, if the caller may.
     pub async fn run<O: Operation>(&self, mut operation: O) -> Result<O::Output> {
-        let audited = self.admit(&O::schema_name(), operation.needs()).await?;
+        let audited = match &self.server {
+            None => self.admit(&O::schema_name(), operation.needs()).await?,
+            Some(server) => match Box::pin(self.open_for(server, operation.remotely())).await? {
+                Some(sending) => return sending.send(self, operation).await,
+                None => None,
+            },
+        };
         let inside = audited.is_some().then(|| Self { is_audited: true, ..self.clone() });
         let result = operation.run(inside.as_ref().unwrap_or(self)).await;
         if let Some(audited) = audited {
@@ -84,6 +93,17 @@ impl Launcher {
     #[must_use]
     pub fn with_caller(&self, caller: Caller) -> Self {
         Self { caller, ..self.clone() }
+    }
+
+    /// This launcher, driving a server in place of its own state folder, which then holds only caches.
+    #[must_use]
+    pub fn with_server(&self, server: Server) -> Self {
+        Self { server: Some(server), ..self.clone() }
+    }
+
+    /// The server that it drives, if any.
+    pub fn server(&self) -> Option<&Server> {
+        self.server.as_ref()
     }
 
     /// For Prestage's own work, which no caller has a say in: keeping a launch, or making the standard image.
@@ -211,6 +231,9 @@ impl Launcher {
     /// The store: at `PRESTAGE_DATABASE_URL`, or else in the state folder. Its key is in
     /// `PRESTAGE_KEY_FILE` or else in the state folder.
     pub async fn store(&self) -> Result<&Store> {
+        if self.server.is_some() {
+            return Err(only_on_the_host());
+        }
         self.shared.store.get_or_try_init(|| Box::pin(self.open_store())).await
     }
 }

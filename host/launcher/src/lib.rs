@@ -23,6 +23,7 @@ mod operation;
 pub mod plugins;
 pub mod profiles;
 pub mod projects;
+pub mod remote;
 mod repo;
 mod runner;
 pub mod scan;

@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 
 use crate::Launcher;
 use crate::access::Needs;
+use crate::remote::Remotely;
 
 /// A request to a [`Launcher`]. Requests and answers are plain data, so they can also travel to another process.
 ///
@@ -19,6 +20,11 @@ pub trait Operation: Serialize + DeserializeOwned + JsonSchema + Send {
     /// For the audit log: the scope and the name of what it made, where the request cannot tell them.
     fn made(_output: &Self::Output) -> Option<(Option<Scope>, String)> {
         None
+    }
+
+    /// What it needs of this machine when the launcher drives a server.
+    fn remotely(&mut self) -> Remotely<'_> {
+        Remotely::Send
     }
 
     /// Does the work, once [`Launcher::run`] has admitted the caller. Nothing else should call it.

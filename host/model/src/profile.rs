@@ -62,6 +62,9 @@ pub struct Revision {
     /// When it was saved.
     #[schemars(with = "crate::Time")]
     pub saved: Timestamp,
+    /// Whether a token saved it or an earlier one. It then gets a wider level's secret only if that is shared.
+    #[serde(default)]
+    pub by_token: bool,
     /// What was saved.
     #[serde(flatten)]
     pub settings: ProfileSettings,

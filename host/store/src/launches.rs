@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::Store;
+use crate::catalog::quotas::check_room;
 use crate::db::Transaction;
 use crate::sql::{Conditions, Value, params};
 
@@ -32,7 +33,9 @@ impl Default for LaunchFilter {
 }
 
 impl Store {
-    /// Records a new launch. Its keeper's private `detail` and its secrets are kept encrypted.
+    /// Records a new launch, if the quotas leave room.
+    ///
+    /// Its keeper's private `detail` and its secrets are kept encrypted.
     pub async fn create_launch(
         &self,
         launch: &Launch,
@@ -43,6 +46,7 @@ impl Store {
         let (record, detail) = (Value::json(launch)?, self.encrypt_detail(id, detail)?);
         let sql = "INSERT INTO launches (id, scope, status, created, record, detail) VALUES ($1, $2, $3, $4, $5, $6)";
         let transaction = self.db.begin().await?;
+        check_room(&transaction, scope).await?;
         transaction
             .execute(sql, params![id.as_str(), scope.as_str(), status.as_str(), *created, record, detail])
             .await?;

@@ -36,6 +36,7 @@ use std::sync::Arc;
 use prestage_model::{Result, Secret};
 
 pub use crate::calls::JournalledCall;
+pub use crate::catalog::quotas::{DEFAULT_LIVE_SANDBOXES, Quota};
 pub use crate::catalog::{Binding, Catalog, Edit, SecretEntry, SecretSource, Shelf, StoredSecret, StoredVariable};
 use crate::db::Database;
 pub use crate::files::{FileChange, Stretch};

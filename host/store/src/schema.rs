@@ -52,7 +52,8 @@ const VERSIONS: &[&[&str]] = &[&[
         PRIMARY KEY (scope, name, revision), FOREIGN KEY (scope, name) REFERENCES profiles ON DELETE CASCADE)",
     "CREATE TABLE secrets (
         scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, name TEXT NOT NULL, from_command BIGINT NOT NULL,
-        value BYTEA NOT NULL, updated BIGINT NOT NULL, hosts TEXT NOT NULL, PRIMARY KEY (scope, name))",
+        value BYTEA NOT NULL, updated BIGINT NOT NULL, hosts TEXT NOT NULL, shared BIGINT NOT NULL DEFAULT 0,
+        PRIMARY KEY (scope, name))",
     "CREATE TABLE variables (
         scope TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, name TEXT NOT NULL, removed BIGINT NOT NULL,
         sensitive BIGINT NOT NULL, version BIGINT NOT NULL, saved BIGINT NOT NULL, value BYTEA NOT NULL,
@@ -77,6 +78,11 @@ const VERSIONS: &[&[&str]] = &[&[
         id TEXT PRIMARY KEY, hash TEXT NOT NULL UNIQUE, scope TEXT REFERENCES scopes ON DELETE CASCADE,
         parent TEXT REFERENCES tokens ON DELETE CASCADE, record TEXT NOT NULL)",
     "CREATE INDEX tokens_by_parent ON tokens (parent)",
+    "CREATE TABLE quotas (scope TEXT PRIMARY KEY REFERENCES scopes ON DELETE CASCADE, sandboxes BIGINT NOT NULL)",
+    "CREATE TABLE resuming (launch TEXT PRIMARY KEY REFERENCES launches ON DELETE CASCADE, expires BIGINT NOT NULL)",
+    "CREATE TABLE git_logins (
+        project TEXT NOT NULL REFERENCES scopes ON DELETE CASCADE, identity TEXT NOT NULL, url TEXT NOT NULL,
+        record BYTEA NOT NULL, PRIMARY KEY (project, identity))",
     "CREATE TABLE audit (id TEXT PRIMARY KEY, scope TEXT NOT NULL, created BIGINT NOT NULL, record TEXT NOT NULL)",
     "CREATE INDEX audit_by_scope ON audit (scope, id)",
     "CREATE TABLE components (digest TEXT PRIMARY KEY, content BYTEA NOT NULL)",

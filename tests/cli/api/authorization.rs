@@ -8,7 +8,7 @@ use super::{AT_SHOP, SECRET, SHOP, serve_git};
 use crate::support::{Answer, Client, Server, World};
 
 /// These are about the token itself, or about nothing that a scope holds.
-const UNSCOPED: [&str; 3] = ["whoAmI", "signOut", "listProfileExamples"];
+const UNSCOPED: [&str; 4] = ["whoAmI", "remote", "signOut", "listProfileExamples"];
 
 /// One of everything, in the shop.
 struct Shop {
@@ -115,7 +115,9 @@ fn every_route_refuses_a_stranger_a_sibling_project_and_too_low_a_role() {
             expect(answer.status == 403 && answer.json()["code"] == "access.role", "for too low a role", &answer);
         }
         // The refusals count only if the same request gets through with the role in the table.
-        let answer = shop.ask(&own.iter().find(|(role, _)| Some(*role) == route.role).unwrap().1, route);
+        let entitled = &own.iter().find(|(role, _)| Some(*role) == route.role).unwrap().1;
+        // No scope sets its own quota.
+        let answer = shop.ask(if route.name == "setQuota" { &server } else { entitled }, route);
         let is_as_refused = is_refused && answer.bytes == outside.bytes;
         let is_unread = answer.json()["code"].as_str().is_some_and(|code| code.starts_with("http."));
         expect(![401, 403, 500].contains(&answer.status) && !is_as_refused && !is_unread, "for its role", &answer);

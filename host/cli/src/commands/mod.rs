@@ -2,10 +2,12 @@
 
 mod agent;
 mod apply;
+mod audit;
 mod automation;
 mod calls;
 mod carry;
 mod completions;
+mod credential;
 mod env;
 mod exec;
 mod history;
@@ -13,6 +15,7 @@ mod host;
 mod image;
 pub mod keeper;
 mod lifecycle;
+mod limit;
 mod mcp;
 mod migrate;
 mod network;
@@ -27,6 +30,7 @@ mod secret;
 mod serve;
 mod setup;
 mod snapshot;
+mod token;
 mod work;
 
 use std::process::ExitCode;
@@ -77,6 +81,9 @@ pub enum Command {
     #[command(subcommand)]
     Snapshot(snapshot::Snapshot),
     Apply(apply::Apply),
+    #[command(subcommand)]
+    Token(token::Token),
+    Audit(audit::Audit),
     Doctor(host::Doctor),
     Gc(host::Gc),
     Migrate(migrate::Migrate),
@@ -124,6 +131,8 @@ impl Command {
             Self::Scan(command) => command.run(launcher).await?,
             Self::Snapshot(command) => command.run(launcher).await?,
             Self::Setup(command) => return command.run(launcher).await,
+            Self::Token(command) => command.run(launcher).await?,
+            Self::Audit(command) => command.run(launcher).await?,
             Self::Apply(command) => command.run(launcher).await?,
             Self::Completions(command) => command.run()?,
         }

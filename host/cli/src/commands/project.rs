@@ -37,6 +37,9 @@ pub enum Project {
         #[arg(long)]
         json: bool,
     },
+    #[command(subcommand)]
+    Credential(super::credential::Credential),
+    Limit(super::limit::Limit),
     /// Forget a scope, or unbind one of its repositories; launches stay
     #[command(after_help = "Example:\n  prestage project rm acme/web/shop --repo git@example.com:acme/shop.git")]
     Rm {
@@ -86,8 +89,11 @@ impl Project {
                     ("secrets", shown.secrets.join(", ")),
                     ("automations", list(&shown.automations)),
                     ("plugins", shown.plugins.join(", ")),
+                    ("credentials", shown.git_credentials.join(", ")),
                 ])?;
             }
+            Self::Credential(command) => command.run(launcher).await?,
+            Self::Limit(command) => command.run(launcher).await?,
             Self::Rm { scope, repo, force } => {
                 launcher.run(RemoveProject { scope: scope.clone(), repositories: located(&repo)?, force }).await?;
                 output::note(if repo.is_empty() {

@@ -1,7 +1,7 @@
 use std::io::{IsTerminal, Read};
 
 use prestage::model::{Context, SecretRef};
-use prestage::secrets::{self, CheckSecret, ListSecrets, RemoveSecret, SecretContent, SetSecret};
+use prestage::secrets::{self, CheckSecret, ListSecrets, RemoveSecret, SecretContent, SetSecret, ShareSecret};
 use prestage::{Error, Launcher};
 
 use crate::binding::{BindingFlags, only_for};
@@ -24,6 +24,9 @@ pub enum Secret {
         command: Option<String>,
         #[command(flatten)]
         binding: BindingFlags,
+        /// Let the profiles and scripts of the scopes inside this one reference it
+        #[arg(long)]
+        share: bool,
         /// Caught so that a usage error does not repeat it
         #[arg(hide = true)]
         misplaced_value: Vec<String>,
@@ -40,6 +43,12 @@ pub enum Secret {
         #[arg(long)]
         json: bool,
     },
+    /// Let the profiles and scripts that tokens write in the scopes inside a secret's own reference it
+    #[command(after_help = "Example:\n  prestage secret share NPM_TOKEN --scope acme")]
+    Share(Target),
+    /// Withdraw that, from the next launch on
+    #[command(after_help = "Example:\n  prestage secret unshare NPM_TOKEN --scope acme")]
+    Unshare(Target),
     /// Forget a secret
     #[command(after_help = "Example:\n  prestage secret rm NPM_TOKEN --scope acme")]
     Rm(Target),
@@ -53,10 +62,22 @@ pub struct Target {
     scope: ScopeFlag,
 }
 
+impl Target {
+    async fn share(self, launcher: &Launcher, shared: bool) -> anyhow::Result<()> {
+        let (name, scope) = (self.name, self.scope.resolve(launcher).await?);
+        launcher.run(ShareSecret { scope: scope.clone(), name: name.clone(), shared }).await?;
+        output::note(format!(
+            "{scope} {} {name} with the scopes inside it.",
+            if shared { "shares" } else { "no longer shares" }
+        ));
+        Ok(())
+    }
+}
+
 impl Secret {
     pub async fn run(self, launcher: &Launcher) -> anyhow::Result<()> {
         match self {
-            Self::Set { target: Target { name, scope }, command, binding, misplaced_value } => {
+            Self::Set { target: Target { name, scope }, command, binding, share, misplaced_value } => {
                 SecretRef::check_name(&name)?;
                 if !misplaced_value.is_empty() {
                     let hint = format!("`prestage secret set {name}` asks for it, or reads stdin");
@@ -69,6 +90,9 @@ impl Secret {
                 )?;
                 let saved =
                     launcher.run(SetSecret { scope: scope.clone(), name: name.clone(), content, hosts }).await?;
+                if share {
+                    launcher.run(ShareSecret { scope: scope.clone(), name: name.clone(), shared: true }).await?;
+                }
                 note_if_new(saved.new_scope, &scope);
                 output::note(format!("Stored {name} at {scope}{}.", only_for(&saved.hosts)));
                 saved.warnings.iter().for_each(output::warn);
@@ -76,12 +100,14 @@ impl Secret {
             }
             Self::List(flags) => {
                 let entries = launcher.run(ListSecrets { scope: flags.resolve(launcher).await? }).await?;
-                flags.print("secrets", &entries, ["NAME", "SCOPE", "FROM", "SET"], |entry| {
+                flags.print("secrets", &entries, ["NAME", "SCOPE", "FROM", "SHARED", "SET"], |entry| {
+                    let shared = if entry.shared { "yes" } else { "no" };
                     let from = if entry.from_command { "command" } else { "value" };
                     [
                         entry.name.clone(),
                         entry.scope.to_string(),
                         format!("{from}{}", only_for(entry.hosts.as_deref().unwrap_or_default())),
+                        shared.into(),
                         format!("{:.0}", entry.updated),
                     ]
                 })?;
@@ -95,6 +121,8 @@ impl Secret {
                 output::line(format!("{name} has a value, from {}.", checked.stored_at))?;
                 checked.warnings.iter().for_each(output::warn);
             }
+            Self::Share(target) => target.share(launcher, true).await?,
+            Self::Unshare(target) => target.share(launcher, false).await?,
             Self::Rm(Target { name, scope }) => {
                 let scope = scope.resolve(launcher).await?;
                 launcher.run(RemoveSecret { scope: scope.clone(), name: name.clone() }).await?;

@@ -21,11 +21,16 @@
 mod admit;
 mod audit;
 mod caller;
+mod launching;
 mod needs;
+mod quotas;
+mod sharing;
 mod tokens;
 
 pub(crate) use admit::LaunchScopes;
 pub use audit::{AuditEntry, AuditPage, ReadAudit};
 pub use caller::{Caller, Role, Token};
 pub use needs::{Needs, Target};
+pub use quotas::{DEFAULT_LIVE_SANDBOXES, ListQuotas, Quota, SetQuota};
+pub(crate) use sharing::{Trust, WITHHELD};
 pub use tokens::{CreateToken, CreatedToken, ListTokens, RevokeToken, WhoAmI};

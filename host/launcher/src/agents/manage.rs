@@ -142,7 +142,9 @@ impl Operation for ShowAgent {
         let (chosen_at, agent) = launcher.agent_of(&self.scope).await?.map(|it| (it.scope, it.agent)).unzip();
         let (catalog, preset) = (launcher.catalog_of(Some(&self.scope)).await?, agent.as_ref().and_then(Agent::preset));
         let Some(preset) = preset else { return Ok(ShownAgent { agent, chosen_at, ..ShownAgent::default() }) };
-        let files = catalog.agent_files::<Entry>(Shelf { scope: &self.scope, preset: preset.name() }).await?;
+        let files = catalog
+            .agent_files::<Entry>(Shelf { scope: &self.scope, preset: preset.shelf(!launcher.caller().is_operator()) })
+            .await?;
         drop(catalog);
         Ok(ShownAgent {
             agent,
@@ -175,7 +177,7 @@ impl Operation for ForgetAgent {
     async fn run(self, launcher: &Launcher) -> Result<usize> {
         launcher.catalog_of(Some(&self.scope)).await.map(drop)?;
         let edit = launcher.store().await?.edit().await?;
-        let shelf = Shelf { scope: &self.scope, preset: self.preset.name() };
+        let shelf = Shelf { scope: &self.scope, preset: self.preset.shelf(!launcher.caller().is_operator()) };
         let files = edit.agent_files::<Entry>(shelf).await?;
         for (path, _) in &files {
             edit.remove_agent_file(shelf, path).await?;

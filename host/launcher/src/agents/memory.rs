@@ -61,11 +61,12 @@ pub struct Memory<'a> {
     pub runner: &'a Runner,
     pub scope: &'a Scope,
     pub preset: Preset,
+    pub is_tokens: bool,
 }
 
 impl Memory<'_> {
     fn shelf(&self) -> Shelf<'_> {
-        Shelf { scope: self.scope, preset: self.preset.name() }
+        Shelf { scope: self.scope, preset: self.preset.shelf(self.is_tokens) }
     }
 
     async fn ask(&self, task: FolderTask) -> Result<Answer> {

@@ -97,6 +97,9 @@ pub(crate) struct Resident {
     pub known: memory::Known,
     /// Whether the store has all that the agent saved, and nothing has run since.
     pub is_saved: bool,
+    /// Whether a token launched it.
+    #[serde(default)]
+    pub is_tokens: bool,
 }
 
 impl Launcher {
@@ -117,7 +120,13 @@ impl Launcher {
             Some(preset) => Some(self.program_layer(preset).await?).unzip(),
             None => (None, None),
         };
-        let resident = |agent| Resident { agent, layer, known: memory::Known::new(), is_saved: true };
+        let resident = |agent| Resident {
+            agent,
+            layer,
+            known: memory::Known::new(),
+            is_saved: true,
+            is_tokens: !self.caller().is_operator(),
+        };
         Ok((agent.map(resident), hold))
     }
 }

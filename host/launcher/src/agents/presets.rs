@@ -135,6 +135,16 @@ impl Preset {
         self.facts().name
     }
 
+    /// Where a project keeps its files. Tokens have a place of their own, so that none gets the operator's sign-in.
+    pub(crate) fn shelf(self, is_tokens: bool) -> &'static str {
+        match self {
+            _ if !is_tokens => self.name(),
+            Self::Claude => "claude for tokens",
+            Self::Codex => "codex for tokens",
+            Self::Gemini => "gemini for tokens",
+        }
+    }
+
     /// What its makers call it.
     pub fn title(self) -> &'static str {
         self.facts().title

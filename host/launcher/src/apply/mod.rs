@@ -23,6 +23,7 @@ use crate::access::{Needs, Target};
 use crate::plugins::AddPlugin;
 use crate::profiles::{ProfileChanges, review_both};
 use crate::projects::binding_for;
+use crate::remote::Remotely;
 use crate::secrets::SecretContent;
 use crate::{Launcher, Operation};
 
@@ -93,6 +94,16 @@ impl Operation for Apply {
         }
     }
 
+    fn remotely(&mut self) -> Remotely<'_> {
+        let mut repositories = Vec::new();
+        for wanted in self.scopes.values_mut() {
+            repositories.extend(
+                wanted.repositories.iter_mut().chain(wanted.automations.iter_mut().flat_map(|it| &mut it.repository)),
+            );
+        }
+        Remotely::Origins(repositories)
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<Applied> {
         // All that is slow comes before the edit, which holds up other writers.
         let mut scopes = Vec::new();
@@ -101,7 +112,7 @@ impl Operation for Apply {
         }
         let mut warnings = review_scripts(&scopes).await?;
         let edit = launcher.store().await?.edit().await?;
-        let changes = Reconciler::run(&edit, scopes).await?;
+        let changes = Reconciler::run(&edit, launcher.caller(), scopes).await?;
         if !self.dry_run {
             launcher.commit_plugins(edit).await?;
             for change in changes.iter().filter(|change| change.kind == "ceiling") {
@@ -123,6 +134,10 @@ async fn check(launcher: &Launcher, scope: Scope, wanted: Wanted) -> Result<Chec
         plugins,
         network_ceiling,
     } = wanted;
+    automations
+        .iter()
+        .flat_map(|it| &it.repository)
+        .try_for_each(|repository| launcher.check_repository(repository))?;
     let mut checked = Checked {
         bindings: Vec::new(),
         profiles: BTreeMap::new(),
@@ -135,7 +150,7 @@ async fn check(launcher: &Launcher, scope: Scope, wanted: Wanted) -> Result<Chec
     };
     checked.automations.iter_mut().for_each(|automation| automation.by_operator = launcher.caller().is_operator());
     for repository in repositories {
-        let binding = binding_for(&scope, &repository).await?;
+        let binding = binding_for(launcher, &scope, &repository).await?;
         if checked.bindings.iter().all(|earlier| earlier.identity != binding.identity) {
             checked.bindings.push(binding);
         }

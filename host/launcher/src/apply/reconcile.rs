@@ -9,6 +9,7 @@ use prestage_store::{Binding, Edit, SecretSource, StoredSecret};
 use serde::Serialize;
 
 use super::{Change, about};
+use crate::Caller;
 use crate::automations::check_automation;
 use crate::plugins::Prepared;
 use crate::profiles::revision;
@@ -28,13 +29,14 @@ pub struct Checked {
 
 pub struct Reconciler<'a> {
     edit: &'a Edit,
+    caller: &'a Caller,
     changes: Vec<Change>,
 }
 
 impl<'a> Reconciler<'a> {
     /// `scopes` are in order, so those above a project have their profiles before its automations name them.
-    pub async fn run(edit: &'a Edit, scopes: Vec<Checked>) -> Result<Vec<Change>> {
-        let mut this = Self { edit, changes: Vec::new() };
+    pub async fn run(edit: &'a Edit, caller: &'a Caller, scopes: Vec<Checked>) -> Result<Vec<Change>> {
+        let mut this = Self { edit, caller, changes: Vec::new() };
         // Every repository is released before any is bound, so that one can move between projects.
         let mut were_bound = Vec::new();
         for Checked { scope, .. } in &scopes {
@@ -64,7 +66,7 @@ impl<'a> Reconciler<'a> {
             self.note("remove", "repository", scope, &gone.url);
         }
         for (place, binding) in new.iter().enumerate() {
-            bind(self.edit, binding).await?;
+            bind(self.edit, self.caller, binding).await?;
             if !old.contains(binding) {
                 self.note("add", "repository", scope, &binding.url);
             } else if place == 0 && old[0] != *binding {
@@ -99,7 +101,7 @@ impl<'a> Reconciler<'a> {
                 None => None,
             };
             if self.differs("profile", scope, &name, old.as_ref(), &settings) {
-                self.edit.revise_profile(scope, &name, settings).await?;
+                self.caller.revise(self.edit, scope, &name, settings).await?;
             }
         }
         if let Some(name) = default.filter(|name| stored.get(name).is_none_or(|profile| !profile.marked)) {
@@ -111,7 +113,8 @@ impl<'a> Reconciler<'a> {
 
     async fn secrets(&mut self, scope: &Scope, wanted: &BTreeMap<String, StoredSecret>) -> Result<()> {
         for stored in self.edit.secrets_at(scope).await? {
-            if stored.from_command && !wanted.contains_key(&stored.name) {
+            // A token's file can list no command, so it has no say in them.
+            if stored.from_command && self.caller.is_operator() && !wanted.contains_key(&stored.name) {
                 self.edit.remove_secret(scope, &stored.name).await?;
                 self.note("remove", "secret", scope, &stored.name);
             }

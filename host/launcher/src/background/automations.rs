@@ -12,7 +12,6 @@ use prestage_model::{
 
 use super::Background;
 use crate::Launcher;
-use crate::access::{Caller, Role, Token};
 use crate::automations::{Calendar, ShowAutomation};
 use crate::calls::{FinishSession, ShellCall, WriteFile};
 use crate::launch::{FindLaunch, NewLaunch, new_id};
@@ -117,6 +116,14 @@ impl Background {
 }
 
 impl Launcher {
+    /// What a token stored must not get the host's paths or credentials by waiting for the server to run it. That
+    /// includes a project's repository, which its admins can change.
+    async fn acting_for(&self, shown: &Automation) -> Result<Self> {
+        let stored = self.store().await?.catalog().await.automation(&shown.scope, &shown.name).await?;
+        let is_all_the_operators = shown.by_operator && stored.as_ref() == Some(shown);
+        Ok(if is_all_the_operators { self.clone() } else { self.unattended(&shown.scope, &shown.name) })
+    }
+
     /// Takes a firing from wherever it stands to its agent's end. The agent never runs twice.
     async fn run_firing(&self, firing: &mut Firing, is_new: bool) -> Result<Outcome> {
         let store = self.store().await?;
@@ -127,7 +134,7 @@ impl Launcher {
         let id = firing.launch.take().ok_or_else(cut_off)?;
         let launch = if is_new {
             let automation = automation.as_ref().map_err(Error::clone)?;
-            self.with_caller(caller_of(automation)).run(NewLaunch { id: Some(id), ..automation.into() }).await?
+            self.acting_for(automation).await?.run(NewLaunch { id: Some(id), ..automation.into() }).await?
         } else {
             store.launch(&id).await?.ok_or_else(cut_off)?;
             self.run(FindLaunch { id: id.into() }).await?
@@ -160,22 +167,6 @@ impl Launcher {
             }
         }
     }
-}
-
-/// What a token stored must not get the host's paths or credentials by waiting for the server to run it.
-fn caller_of(automation: &Automation) -> Caller {
-    if automation.by_operator {
-        return Caller::Operator;
-    }
-    Caller::Token(Token {
-        id: "automation".into(),
-        name: automation.name.clone(),
-        scope: Some(automation.scope.clone()),
-        role: Role::Launch,
-        created: Timestamp::now(),
-        expires: None,
-        parent: None,
-    })
 }
 
 fn log(firing: &Firing) {

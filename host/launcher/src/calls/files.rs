@@ -12,6 +12,7 @@ use tokio_util::io::SyncIoBridge;
 
 use super::carry::{Carry, with_home};
 use crate::access::Needs;
+use crate::remote::Remotely;
 use crate::util::blocking;
 use crate::{Launcher, Operation};
 
@@ -134,6 +135,10 @@ impl Operation for CopyIn {
         Needs::operator("copy from the host")
     }
 
+    fn remotely(&mut self) -> Remotely<'_> {
+        Remotely::Here
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<()> {
         let Self { id, from, to } = self;
         let (to, name, reading) = (with_home(&to), name_of(&from), format!("read {}", from.display()));
@@ -167,6 +172,10 @@ impl Operation for CopyOut {
 
     fn needs(&mut self) -> Needs<'_> {
         Needs::operator("copy to the host")
+    }
+
+    fn remotely(&mut self) -> Remotely<'_> {
+        Remotely::Here
     }
 
     async fn run(self, launcher: &Launcher) -> Result<()> {

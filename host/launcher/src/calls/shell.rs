@@ -94,7 +94,7 @@ impl ShellCall {
         self.shell.clone().map_or_else(|| DEFAULT_SHELL.parse(), Ok)
     }
 
-    fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         if self.command.len() > MAX_COMMAND_BYTES || self.command.contains('\0') {
             let rule = format!("a call's text is at most {} MiB, with no NUL byte", MAX_COMMAND_BYTES >> 20);
             return Err(Error::new("call.text", rule).hint("write the content to a file, and name that in the call"));

@@ -58,7 +58,7 @@ impl Launcher {
 
     async fn read_pins(&self, plugins: &PluginSet, source: &Source, as_it_stands: bool) -> Result<Scan> {
         let top = &source.parts[0];
-        match (&source.checkout, &top.clean.commit) {
+        match (&source.checkout, top.content()) {
             (Some(dir), _) if as_it_stands && dir.join(".git").exists() => self.pins_in_folder(plugins, dir).await,
             (_, Some(commit)) => self.pins_at_commit(plugins, &top.dir, commit).await,
             (_, None) => Ok(Scan::default()),

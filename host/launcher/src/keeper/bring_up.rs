@@ -286,7 +286,7 @@ impl Keeper {
         let Some(mut source) = source else { return Ok(checkout) };
         if !checkout.is_empty() {
             // The launch may have begun on another machine.
-            self.launcher.gather_source(&mut source).await?;
+            self.launcher.gather_source(&self.journal.id, &mut source).await?;
             self.state(|state| state.record.source = Some(source.clone()));
             if self.launcher.gather_layers(&checkout).await? {
                 return Ok(checkout);

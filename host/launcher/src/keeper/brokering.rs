@@ -64,7 +64,11 @@ impl Values for Source {
 impl Source {
     async fn secret(&self, bound: BoundSecret, supplied: Secret) -> Result<Option<(Secret, Vec<BoundHost>)>> {
         let Some(name) = &bound.stored_as else { return Ok(Some((supplied, bound.hosts))) };
-        Ok(self.launcher.narrowest_secret(&self.scope, name).await?.map(|(_, stored)| {
+        let found = match self.launcher.secret_for(&bound.trust, &self.scope, name).await {
+            Err(error) if error.code == crate::access::WITHHELD => None,
+            found => found?,
+        };
+        Ok(found.map(|(_, stored)| {
             // A command may need a person, so it runs once for a launch.
             let value = if let SecretSource::Value(value) = stored.source { value } else { supplied };
             (value, stored.hosts.filter(|hosts| !hosts.is_empty()).unwrap_or(bound.hosts))

@@ -48,7 +48,8 @@ impl Keeper {
         cancel: &CancellationToken,
     ) -> Result<(Vec<LayerId>, bool)> {
         let (layers, dir) = (self.launcher.layers()?, self.launcher.home().dir(DIR)?);
-        let record = dir.join(LayerId::of(&source.shown).to_string());
+        // Knowing the names of another project's commits must not be enough to get its layers.
+        let record = dir.join(LayerId::of(format!("{:?} {}", source.owner, source.shown)).to_string());
         let parts: Vec<Clean> = source.parts.iter().map(|part| part.clean.clone()).collect();
         let latest = read(record.clone()).filter(|latest| latest.layers.iter().all(|layer| layers.contains(layer)));
         let mut latest = match latest {
@@ -57,7 +58,8 @@ impl Keeper {
             _ => Latest::default(),
         };
 
-        let key = serde_json::to_vec(&(&source.name, &latest.layers, &parts)).or_fail("internal", "name a checkout")?;
+        let key = serde_json::to_vec(&(&source.owner, &source.name, &latest.layers, &parts))
+            .or_fail("internal", "name a checkout")?;
         let layer = LayerId::of(key);
         if !layers.contains(&layer) {
             let (backend, id) = (self.launcher.backend()?, SandboxId { launch: self.journal.id.clone(), number: 0 });

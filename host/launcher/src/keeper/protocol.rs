@@ -115,6 +115,8 @@ pub struct BoundSecret {
     pub hosts: Vec<prestage_model::BoundHost>,
     /// Its name in the store, unless it came from the caller's environment.
     pub stored_as: Option<String>,
+    /// Whether a value that is stored later under that name is the script's to use.
+    pub trust: crate::access::Trust,
 }
 
 /// What a client sends after [`Request::Exec`].

@@ -31,7 +31,8 @@ impl Keeper {
         let Some(preset) = self.preset() else { return Ok(()) };
         let known = self.state(|state| state.record.resident.as_ref().map(|it| it.known.clone())).unwrap_or_default();
         let (runner, scope, mut now) = (live.runner().await?, self.launch().scope, known.clone());
-        let memory = Memory { store: &self.journal.store, runner: &runner, scope: &scope, preset };
+        let is_tokens = self.state(|state| state.record.resident.as_ref().is_some_and(|it| it.is_tokens));
+        let memory = Memory { store: &self.journal.store, runner: &runner, scope: &scope, preset, is_tokens };
         let result = match step {
             Step::Restore => async { memory.prepare().await.and(memory.restore(&mut now).await) }.await,
             _ => memory.save(&mut now, step == Step::InterimSave).await,

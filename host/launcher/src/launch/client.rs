@@ -89,6 +89,9 @@ impl Launcher {
 
     /// `started` is a socket from [`Launcher::start_keeper`] to try first.
     pub(crate) async fn client(&self, id: &LaunchId, mut started: Option<UnixStream>) -> Result<Client> {
+        if let Some(server) = self.server() {
+            return Box::pin(server.keeper(id)).await;
+        }
         let began = Instant::now();
         while began.elapsed() < PATIENCE {
             let stream = match started.take() {

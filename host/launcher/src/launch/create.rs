@@ -1,5 +1,7 @@
 //! Gathers all that a launch needs while a person may still be there to answer for it, and hands it to a keeper.
 
+use std::collections::BTreeMap;
+use std::fmt;
 use std::os::unix::ffi::OsStringExt;
 
 use jiff::Timestamp;
@@ -14,11 +16,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Repository, unknown_launch};
-use crate::access::Needs;
+use crate::access::{Needs, Trust};
 use crate::images::{Image, Pinned};
 use crate::keeper::protocol::{BoundSecret, Request, Supplied};
 use crate::keeper::record::{Recipe, Record};
 use crate::profiles::Plan;
+use crate::projects::GitCredential;
+use crate::remote::Remotely;
 use crate::{Launcher, Operation};
 
 /// Brings a sandbox from nothing to ready, and leaves it running. Dropping the future cancels it and cleans up.
@@ -50,6 +54,20 @@ pub struct NewLaunch {
     pub agent: crate::agents::AgentChoice,
     /// What set the launch off.
     pub started_by: StartedBy,
+    /// For a git URL, in place of the project's stored one. It is kept, encrypted, for a push from this launch.
+    pub credential: Option<GitCredential>,
+    /// Values for those of a given script's secrets that are not stored.
+    pub secret_values: SecretValues,
+}
+
+/// Values by their secrets' names.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct SecretValues(pub BTreeMap<String, String>);
+
+impl fmt::Debug for SecretValues {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
 }
 
 impl Operation for NewLaunch {
@@ -61,6 +79,11 @@ impl Operation for NewLaunch {
 
     fn made(launch: &Launch) -> Option<(Option<Scope>, String)> {
         Some((Some(launch.scope.clone()), launch.id.to_string()))
+    }
+
+    fn remotely(&mut self) -> Remotely<'_> {
+        let Some(repository) = &mut self.repository else { return Remotely::Send };
+        Remotely::Upload { repository, reference: self.reference.as_deref(), scope: &mut self.scope }
     }
 
     async fn run(self, launcher: &Launcher) -> Result<Launch> {
@@ -90,16 +113,19 @@ impl Operation for Restart {
         let (store, id) = (launcher.store().await?, &self.id);
         let found = store.launch(id).await?.zip(store.launch_detail::<Record>(id).await?);
         let (launch, Record { recipe, mut source, .. }) = found.ok_or_else(|| unknown_launch(id.as_str()))?;
-        let plan = launcher.plan(&launch.scope, &recipe.plan.choice, StartedBy::Restart).await?;
-        let secrets = launcher.supply(&launch.scope, &plan, Some(id)).await?;
+        // Whoever restarts it, a script that came with the launch is still its author's.
+        let plan = launcher
+            .plan_for(&launch.scope, &recipe.plan.choice, StartedBy::Restart, recipe.plan.trust.clone())
+            .await?;
+        let secrets = launcher.supply(&launch.scope, &plan, Some(id), &SecretValues::default()).await?;
         let pins = recipe.pinned.pins;
         let mut recipe = launcher.recipe(&launch.scope, plan, recipe.asked, recipe.network.asked, None).await?;
         if let Some(source) = &mut source {
-            launcher.gather_source(source).await?;
+            launcher.gather_source(id, source).await?;
         }
         recipe.pinned.pins = pins;
         launcher.pin_runtimes(&mut recipe, source.as_ref(), false).await?;
-        launcher.ask(id, Request::Restart { recipe: Box::new(recipe), secrets, force: self.force }).await
+        launcher.resume(id, Request::Restart { recipe: Box::new(recipe), secrets, force: self.force }).await
     }
 }
 
@@ -134,20 +160,26 @@ impl Launcher {
         (capture, lent): (Option<(Image, LayerId)>, Option<LayerId>),
         renewed: Option<&crate::snapshots::Stored>,
     ) -> Result<Launch> {
+        new.check_rights(self)?;
         // The keeper starts, and the store opens, while git reads the repository.
         let keeper = self.start_keeper(&id)?;
         let wanted = self.wanted_backend(new.backend)?;
         let backends = self.backends_for(wanted).await?;
-        let read_source = self.read_source(new.repository.as_ref(), new.reference.as_deref());
+        let read_source = self.read_source(
+            new.repository.as_ref(),
+            new.reference.as_deref(),
+            new.scope.as_ref(),
+            new.credential.clone(),
+        );
         let ((source, author), _, (placement, fell_back)) =
             tokio::try_join!(read_source, self.store(), backends.place(wanted))?;
         let source = renewed.map_or(source, |snapshot| snapshot.committed_source());
-        let identities = source.as_ref().map_or(&[][..], |source| &source.identities);
-        let scope = self.project_for(new.scope.as_ref(), identities).await?;
+        let scope = self.project_of(source.as_ref(), new.scope.as_ref()).await?;
         let plan = self.plan(&scope, &new.choice, new.started_by).await?;
+        new.check_against(&plan, self.caller())?;
         let network = renewed.and_then(|snapshot| Some(snapshot.origin.as_ref()?.network.clone()));
         let network = new.network.applied_to(network.unwrap_or_default())?;
-        let secrets = self.supply(&scope, &plan, None).await?;
+        let secrets = self.supply(&scope, &plan, None, &new.secret_values).await?;
         let mut recipe = self.recipe(&scope, plan, (new.image, new.limits), network, capture).await?;
         if let Some(snapshot) = renewed {
             snapshot.renew_by(&mut recipe);
@@ -189,6 +221,17 @@ impl Launcher {
         self.client(&id, Some(keeper)).await?.ask(self, begin).await
     }
 
+    /// A stopped sandbox does not count against a quota, so it needs room to come back.
+    pub(super) async fn resume(&self, id: &LaunchId, request: Request) -> Result<Launch> {
+        let store = self.store().await?;
+        let Some(stopped) = store.launch(id).await?.filter(|launch| launch.status == Status::Stopped) else {
+            return self.ask(id, request).await;
+        };
+        store.reserve_room(&stopped).await?;
+        let resumed = self.ask(id, request).await;
+        store.release_room(id).await.and(resumed)
+    }
+
     async fn recipe(
         &self,
         scope: &Scope,
@@ -226,9 +269,15 @@ impl Launcher {
         })
     }
 
-    /// The values of the plan's secrets. A script given with the launch may also take one from our environment or,
-    /// on a restart, from the launch that it repeats.
-    async fn supply(&self, scope: &Scope, plan: &Plan, repeats: Option<&LaunchId>) -> Result<Supplied> {
+    /// The values of the plan's secrets. A script given with the launch may also take one that came with it, from the
+    /// operator's environment or, on a restart, from the launch that it repeats.
+    async fn supply(
+        &self,
+        scope: &Scope,
+        plan: &Plan,
+        repeats: Option<&LaunchId>,
+        given: &SecretValues,
+    ) -> Result<Supplied> {
         let mut supplied = Supplied::default();
         let Some(setup) = plan.setup.as_ref().filter(|setup| !setup.secrets.is_empty()) else { return Ok(supplied) };
         let is_own_script = matches!(plan.choice, Choice::Script(_));
@@ -236,11 +285,13 @@ impl Launcher {
             Some(id) if is_own_script => self.store().await?.launch_secrets(id).await?,
             _ => Vec::new(),
         };
-        for (wanted, found) in self.look_up_secrets(scope, &setup.secrets).await? {
+        for (wanted, found) in self.look_up_secrets(scope, &setup.secrets, &plan.trust).await? {
             if !wanted.hosts.is_empty() {
                 let (hosts, stored_as) = (wanted.hosts.clone(), found.is_ok().then(|| wanted.name.clone()));
                 supplied.versions.insert(format!("the hosts of secret {}", wanted.variable), BoundHost::list(&hosts));
-                supplied.bound.insert(wanted.variable.clone(), BoundSecret { hosts, stored_as });
+                supplied
+                    .bound
+                    .insert(wanted.variable.clone(), BoundSecret { hosts, stored_as, trust: plan.trust.clone() });
             }
             let value = found.map(|secret| secret.expose().to_vec()).or_else(|unresolved| {
                 if !is_own_script || unresolved.stored {
@@ -249,12 +300,11 @@ impl Launcher {
                 let earlier = || {
                     earlier.iter().rfind(|(name, _)| *name == wanted.variable).map(|(_, value)| value.expose().to_vec())
                 };
-                let value = self
-                    .settings()
-                    .raw(&wanted.name)
-                    .map(ToOwned::to_owned)
-                    .map(OsStringExt::into_vec)
-                    .or_else(earlier);
+                let is_operators = plan.trust == Trust::Operator && self.caller().is_operator();
+                let exported =
+                    || self.settings().raw(&wanted.name).filter(|_| is_operators).map(|it| it.to_owned().into_vec());
+                let value =
+                    given.0.get(&wanted.name).map(|value| value.clone().into()).or_else(exported).or_else(earlier);
                 value.ok_or_else(|| format!("{}, or export it", unresolved.reason))
             });
             match value {

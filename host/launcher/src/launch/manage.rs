@@ -43,7 +43,7 @@ impl Operation for Start {
     }
 
     async fn run(self, launcher: &Launcher) -> Result<Launch> {
-        launcher.ask(&self.id, Request::Start).await
+        launcher.resume(&self.id, Request::Start).await
     }
 }
 

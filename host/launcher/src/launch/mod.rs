@@ -19,7 +19,7 @@ use std::sync::Arc;
 use prestage_model::{Error, Event};
 
 pub use client::Keepers;
-pub use create::{NewLaunch, Restart, new_id};
+pub use create::{NewLaunch, Restart, SecretValues, new_id};
 pub use follow::Events;
 pub(crate) use follow::Followers;
 pub use gc::{Collected, Gc};

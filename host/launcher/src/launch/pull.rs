@@ -7,10 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::merge::{Launched, Merge};
-use super::unknown_launch;
 use crate::access::Needs;
 use crate::keeper::protocol::{Exported, Request};
-use crate::keeper::record::{Record, edits_pack};
+use crate::remote::Remotely;
 use crate::repo::git::{Git, lines, parse_refs};
 use crate::repo::{Source, folder};
 use crate::tree::Tip;
@@ -49,15 +48,17 @@ impl Operation for Pull {
         Needs::operator("pull into a folder on the host")
     }
 
+    fn remotely(&mut self) -> Remotely<'_> {
+        Remotely::Here
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<Pulled> {
         let id = &self.id;
-        let record =
-            launcher.store().await?.launch_detail::<Record>(id).await?.ok_or_else(|| unknown_launch(id.as_str()))?;
+        let source = launcher.launched_source(id).await?;
         let scratch = tempfile::tempdir_in(launcher.scratch_dir()?).or_fail("home", "make a folder for the bundle")?;
-        let export =
-            |has| launcher.ask::<Exported>(id, Request::Export { dir: scratch.path().into(), has, hands_out: true });
+        let export = |has| launcher.export(id, has, scratch.path());
         // The keeper knows why there is no repository to pull from.
-        let Some(source) = record.source else { return export(Vec::new()).await.map(|_| Pulled::default()) };
+        let Some(source) = source else { return export(Vec::new()).await.map(|_| Pulled::default()) };
 
         let into = self.destination(&source).await?;
         let repositories: Vec<_> = source.parts.iter().map(|part| Git::at(into.join(&part.clean.path))).collect();
@@ -65,7 +66,7 @@ impl Operation for Pull {
         for (git, part) in repositories.iter().zip(&source.parts) {
             has.push(if is_repository(git).await { git.having(part.clean.tips()).await? } else { Vec::new() });
         }
-        let Exported { parts, mut states } = export(has).await?;
+        let (Exported { parts, mut states }, pack) = export(has).await?;
 
         let mut pulled = Pulled { into: into.clone(), ..Pulled::default() };
         for (index, (tips, bundle)) in parts.iter().enumerate().filter(|(_, (tips, _))| !tips.is_empty()) {
@@ -93,7 +94,6 @@ impl Operation for Pull {
         }
         if let Some(branch) = &pulled.branch {
             let top = &source.parts[0];
-            let pack = launcher.gather_edits(id, &source, scratch.path()).await?.join(edits_pack(0));
             let launched =
                 top.edited_tree.clone().map(|tree| Launched { commit: top.clean.commit.clone(), tree, pack });
             let is_here = self.caller_dir.as_ref().is_some_and(|dir| *dir == into);

@@ -14,13 +14,15 @@ use crate::keeper::protocol::{Exported, Request};
 use crate::keeper::record::Record;
 use crate::repo::git::{Git, parse_refs, text_of};
 use crate::repo::mirror::without_login;
+use crate::repo::reach::Reach;
 use crate::repo::{Source, folder};
 use crate::{Launcher, Operation};
 
 /// Whatever the user's settings say: one branch, by fast-forward, and no hook.
 const PUSH: [&str; 6] = ["push", "--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no", "--"];
 
-/// Pushes the commits of the agent's current branch with the host's credentials. It never forces.
+/// Pushes the commits of the agent's current branch with the project's git credential or, for the operator, else
+/// the host's. It never forces.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Push {
     /// The launch.
@@ -67,7 +69,7 @@ impl Operation for Push {
             return export(Vec::new()).await.map(|_: Exported| Pushed::default());
         };
 
-        launcher.gather_source(&mut source).await?;
+        launcher.gather_source(id, &mut source).await?;
         let (top, objects) = (&source.parts[0], scratch.path().join("objects"));
         std::fs::create_dir(&objects).or_fail("home", "make a folder for the commits")?;
         let places = folder::places(&Git::at(&top.dir))
@@ -80,7 +82,23 @@ impl Operation for Push {
                 .hint(format!("use `prestage pull {id} --into DIR`, and push from there"))
         })?;
         let git = Git::at(&top.dir).env("GIT_OBJECT_DIRECTORY", &objects).also_reading(&places.common.join("objects"));
-        let remote = Remote { url: self.url(&git, &source).await?, git: &git };
+        let reach = launcher.reach_of_launch(id, &source).await?;
+        let url = self.url(&git, &source, reach.owner.is_some()).await?;
+        // A checkout's own settings may hold the host's credentials, so a project's rights are used from outside it.
+        let outside = match reach.is_hosts_own(&url) {
+            true => git.clone(),
+            false => {
+                let format = format!("--object-format={}", top.clean.object_format);
+                Git::at(scratch.path()).text(&["init", "--quiet", "--bare", "--template=", &format]).await?;
+                if !top.clean.shallow.is_empty() {
+                    std::fs::write(scratch.path().join("shallow"), &top.clean.shallow)
+                        .or_fail("home", "write the cuts of the history")?;
+                }
+                Git::at(scratch.path()).env("GIT_DIR", scratch.path()).also_reading(&places.common.join("objects"))
+            }
+        };
+        let (outside, url) = reach.contact(outside, &url)?;
+        let remote = Remote { url, git: &outside, reach: &reach };
         let mut has = vec![git.having(top.clean.tips()).await?];
         has.extend(source.parts[1..].iter().map(|part| part.clean.tips().cloned().collect()));
         let exported = export(has).await?;
@@ -118,11 +136,12 @@ impl Operation for Push {
 
 impl Push {
     /// Only from the host's own settings: the sandbox has no say in where credentials go.
-    async fn url(&self, git: &Git, source: &Source) -> Result<String> {
-        if source.checkout.is_none() && self.remote.as_deref().is_none_or(|name| name == "origin") {
+    async fn url(&self, git: &Git, source: &Source, is_confined: bool) -> Result<String> {
+        let has_remotes = source.checkout.is_some() || source.is_upload;
+        if !has_remotes && self.remote.as_deref().is_none_or(|name| name == "origin") {
             return Ok(source.shown.clone());
         }
-        let config = git.config(&[]).await?;
+        let config = if is_confined { source.parts[0].clean.config.clone() } else { git.config(&[]).await? };
         let url_of = |name: &str| {
             let named = ["pushurl", "url"].iter().find_map(|key| config.get(&format!("remote.{name}.{key}")));
             let is_place = name.starts_with('/') || matches!(Repository::parse(name), Repository::Url(_));
@@ -192,6 +211,7 @@ async fn checked_name(git: &Git, name: &str) -> Result<String> {
 
 struct Remote<'a> {
     git: &'a Git,
+    reach: &'a Reach,
     url: String,
 }
 
@@ -226,7 +246,8 @@ impl Remote<'_> {
     async fn push(&self, commit: &str, branch: &str, id: &LaunchId) -> Result<Vec<String>> {
         let refspec = format!("{commit}:refs/heads/{branch}");
         let output = self.git.attempt(&[&PUSH[..], &[&self.url, &refspec]].concat(), &[]).await?;
-        let (verdicts, said) = (text_of(&output.stdout), without_login(&self.url, &text_of(&output.stderr)));
+        let (verdicts, said) =
+            (text_of(&output.stdout), self.reach.mask(&without_login(&self.url, &text_of(&output.stderr))));
         if output.status.success() {
             let lines = said.lines().filter_map(|line| line.strip_prefix("remote:")).map(str::trim);
             return Ok(lines.filter(|line| !line.is_empty()).map(Into::into).collect());
@@ -239,8 +260,10 @@ impl Remote<'_> {
     }
 
     fn refusal(&self, said: &str) -> Error {
-        let (shown, said) = (remote_without_credentials(&self.url), without_login(&self.url, said));
+        let (shown, said) = (remote_without_credentials(&self.url), self.reach.mask(&without_login(&self.url, said)));
         Error::new("push.refused", format!("could not push to {shown}: {}", said.trim().trim_start_matches("fatal: ")))
-            .hint("Prestage uses this host's git credentials; check that they may push there, or give another --remote")
+            .hint(self.reach.advice(&self.url).unwrap_or_else(|| {
+            "Prestage uses this host's git credentials; check that they may push there, or give another --remote".into()
+        }))
     }
 }

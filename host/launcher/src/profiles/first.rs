@@ -5,6 +5,7 @@ use prestage_store::Catalog;
 
 use super::plan::namesakes;
 use super::{check_setup, revision};
+use crate::access::Trust;
 use crate::scan::script::quote;
 
 /// Bash text that makes what has been handed over so far count for the rest of the script.
@@ -18,11 +19,19 @@ pub async fn first_of(catalog: &Catalog, project: &Scope, wanted: &str) -> Resul
 }
 
 /// These settings with the profile that runs first.
-pub async fn with_first(catalog: &Catalog, project: &Scope, mut own: ProfileSettings) -> Result<ProfileSettings> {
+pub async fn with_first(
+    catalog: &Catalog,
+    project: &Scope,
+    mut own: ProfileSettings,
+    trust: &mut Trust,
+) -> Result<ProfileSettings> {
     let Some(wanted) = own.setup.first.take() else { return Ok(own) };
-    let Some((_, ProfileSettings { setup: first, image, limits })) = first_of(catalog, project, &wanted).await? else {
+    let Some((profile, ProfileSettings { setup: first, image, limits })) = first_of(catalog, project, &wanted).await?
+    else {
         return Ok(own);
     };
+    *trust =
+        trust.clone().and(Trust::of_profile(&profile.scope, revision(catalog, &(&profile).into()).await?.by_token));
     let mut setup = own.setup;
     // They share one environment, and what a person said of a secret's hosts goes before what a repository did.
     for secret in &mut setup.secrets {

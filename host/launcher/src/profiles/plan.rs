@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::check_setup;
 use super::first::with_first;
 use crate::Launcher;
+use crate::access::Trust;
 
 /// What a launch is to run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -28,6 +29,9 @@ pub struct Plan {
     pub image: Option<String>,
     /// The profile's limits.
     pub limits: Limits,
+    /// Which secrets the script may have.
+    #[serde(default)]
+    pub(crate) trust: Trust,
 }
 
 impl Plan {
@@ -46,6 +50,17 @@ impl Plan {
 impl Launcher {
     /// Decides what a launch of `project` runs.
     pub(crate) async fn plan(&self, project: &Scope, choice: &Choice, started_by: StartedBy) -> Result<Plan> {
+        self.plan_for(project, choice, started_by, Trust::of(self.caller())).await
+    }
+
+    /// The same, where a script in the choice has this `trust`.
+    pub(crate) async fn plan_for(
+        &self,
+        project: &Scope,
+        choice: &Choice,
+        started_by: StartedBy,
+        mut trust: Trust,
+    ) -> Result<Plan> {
         let catalog = self.store().await?.catalog().await;
         let resolution = resolve_stored(&catalog, project, choice, started_by).await?;
         let choice = match choice {
@@ -56,12 +71,18 @@ impl Launcher {
         let profile = profile.as_ref().map(ProfileRef::from);
         let limits = Limits::default();
         let settings = match (&profile, &choice) {
-            (Some(profile), _) => revision(&catalog, profile).await?.settings,
+            (Some(profile), _) => {
+                let saved = revision(&catalog, profile).await?;
+                trust = Trust::of_profile(&profile.scope, saved.by_token);
+                saved.settings
+            }
             (None, Choice::Script(setup)) => ProfileSettings { setup: setup.clone(), image: None, limits },
-            (None, _) => return Ok(Plan { choice, profile, reason, fallback, setup: None, image: None, limits }),
+            (None, _) => {
+                return Ok(Plan { choice, profile, reason, fallback, setup: None, image: None, limits, trust });
+            }
         };
-        let ProfileSettings { setup, image, limits } = with_first(&catalog, project, settings).await?;
-        Ok(Plan { choice, profile, reason, fallback, setup: Some(setup), image, limits })
+        let ProfileSettings { setup, image, limits } = with_first(&catalog, project, settings, &mut trust).await?;
+        Ok(Plan { choice, profile, reason, fallback, setup: Some(setup), image, limits, trust })
     }
 }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::plan::{namesakes, resolve_stored};
 use super::revision;
 use super::write::profile_at;
-use crate::access::Needs;
+use crate::access::{Needs, Trust};
 use crate::{Launcher, Operation};
 
 /// Lists profiles, widest scope first.
@@ -126,7 +126,7 @@ pub struct SecretUse {
     /// The reference.
     #[serde(flatten)]
     pub reference: SecretRef,
-    /// The narrowest level that has the secret.
+    /// The narrowest level that has the secret, unless that withholds it.
     pub stored_at: Option<Scope>,
 }
 
@@ -141,19 +141,26 @@ impl Operation for ExplainProfile {
         let Self { scope, choice } = self;
         let catalog = launcher.catalog_of(Some(&scope)).await?;
         let resolution = resolve_stored(&catalog, &scope, &choice, StartedBy::Person).await?;
-        let references = match &resolution.profile {
-            Some(profile) => revision(&catalog, &profile.into()).await?.settings.setup.secrets,
+        let secrets = match &resolution.profile {
+            Some(profile) => {
+                secret_uses(&catalog, &scope, profile, &revision(&catalog, &profile.into()).await?).await?
+            }
             None => Vec::new(),
         };
-        Ok(Explanation { secrets: secret_uses(&catalog, &scope, &references).await?, scope, resolution })
+        Ok(Explanation { secrets, scope, resolution })
     }
 }
 
-pub(super) async fn secret_uses(catalog: &Catalog, project: &Scope, wanted: &[SecretRef]) -> Result<Vec<SecretUse>> {
-    let mut visible = Vec::new();
-    for level in project.chain() {
-        visible.extend(catalog.secrets_at(&level).await?);
-    }
-    let stored_at = |name: &str| visible.iter().find(|entry| entry.name == name).map(|entry| entry.scope.clone());
-    Ok(wanted.iter().map(|it| SecretUse { reference: it.clone(), stored_at: stored_at(&it.name) }).collect())
+pub(super) async fn secret_uses(
+    catalog: &Catalog,
+    project: &Scope,
+    profile: &Profile,
+    saved: &Revision,
+) -> Result<Vec<SecretUse>> {
+    let stored = Trust::of_profile(&profile.scope, saved.by_token).secrets(catalog, project).await?;
+    let used = |it: &SecretRef| SecretUse {
+        reference: it.clone(),
+        stored_at: stored.get(&it.name).map(|secret| secret.scope.clone()),
+    };
+    Ok(saved.settings.setup.secrets.iter().map(used).collect())
 }

@@ -84,7 +84,7 @@ impl Operation for AddProfile {
         }
         let new_scope = edit.keep_scope(scope).await?;
         let had_default = level(&edit, scope).await?.default.is_some();
-        edit.revise_profile(scope, name, settings).await?;
+        launcher.caller().revise(&edit, scope, name, settings).await?;
         edit.mark_profile(scope, name, self.default).await?;
         Ok(SavedProfile { new_scope, ..finish(edit, scope, name, None, had_default, advice).await? })
     }
@@ -111,7 +111,7 @@ impl Operation for EditProfile {
         let old = revision(&edit, &(&before).into()).await?.settings;
         let new = self.changes.applied_to(old.clone())?;
         if new != old {
-            edit.revise_profile(scope, name, new).await?;
+            launcher.caller().revise(&edit, scope, name, new).await?;
         }
         match self.default {
             Some(true) if before.archived => {
@@ -165,8 +165,8 @@ async fn finish(
     }
     // At a wider scope each project may bring its own value.
     if scope.is_project() && !profile.archived {
-        let setup = revision(&edit, &(&profile).into()).await?.settings.setup;
-        for missing in secret_uses(&edit, scope, &setup.secrets).await?.iter().filter(|it| it.stored_at.is_none()) {
+        let saved = revision(&edit, &(&profile).into()).await?;
+        for missing in secret_uses(&edit, scope, &profile, &saved).await?.iter().filter(|it| it.stored_at.is_none()) {
             let name = &missing.reference.name;
             warnings.push(format!("secret {name} is not stored yet: run `prestage secret set {name} --scope {scope}`"));
         }

@@ -6,6 +6,7 @@ use prestage_model::{Context, Error, Result, Scope, normalize_remote, remote_wit
 use prestage_store::{Binding, Edit};
 
 use crate::repo::{Repository, folder};
+use crate::{Caller, Launcher};
 
 /// A repository as someone in `dir` wrote it, in a form that means the same anywhere: a URL, or a folder's full path.
 pub fn locate(dir: &Path, repository: &str) -> String {
@@ -28,24 +29,34 @@ pub(crate) fn find_repository(repository: &str) -> Result<Repository> {
     }
 }
 
-/// The binding that makes every checkout of a repository launch in `project`.
-pub(crate) async fn binding_for(project: &Scope, repository: &str) -> Result<Binding> {
-    if !project.is_project() {
-        return Err(Error::new("project.scope", format!("only a project has repositories, and {project} is not one"))
-            .hint("write ORG/WORKSPACE/PROJECT"));
-    }
-    let url = match find_repository(repository)? {
+/// A URL as it is; for a checkout, where it fetches from, or else its full path.
+pub(crate) async fn origin_of(repository: &str) -> Result<String> {
+    Ok(match find_repository(repository)? {
         Repository::Url(url) => url,
         Repository::Folder(dir) | Repository::Around(dir) => {
             folder::origins(&dir).await?.into_iter().next().unwrap_or_else(|| dir.display().to_string())
         }
-    };
+    })
+}
+
+/// The binding that makes every checkout of a repository launch in `project`.
+pub(crate) async fn binding_for(launcher: &Launcher, project: &Scope, repository: &str) -> Result<Binding> {
+    launcher.check_repository(repository)?;
+    if !project.is_project() {
+        return Err(Error::new("project.scope", format!("only a project has repositories, and {project} is not one"))
+            .hint("write ORG/WORKSPACE/PROJECT"));
+    }
+    let url = origin_of(repository).await?;
     Ok(Binding { identity: normalize_remote(&url), url: remote_without_credentials(&url), project: project.clone() })
 }
 
 /// Binds a repository that no other project has.
-pub(crate) async fn bind(edit: &Edit, binding: &Binding) -> Result<()> {
+pub(crate) async fn bind(edit: &Edit, caller: &Caller, binding: &Binding) -> Result<()> {
     match edit.binding(&binding.identity).await? {
+        Some(Binding { project, .. }) if !caller.covers(&project) => {
+            Err(Error::new("project.repository", format!("{} already belongs to another project", binding.url))
+                .hint("a launch that names its scope needs no binding"))
+        }
         Some(Binding { project, url, .. }) if project != binding.project => {
             Err(Error::new("project.repository", format!("{url} already belongs to {project}"))
                 .hint(format!("release it with `prestage project rm {project} --repo {url}`")))

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::access::Needs;
+use crate::access::{Needs, Target};
+use crate::remote::Remotely;
 use crate::repo::folder;
 use crate::{Launcher, Operation};
 
@@ -29,14 +30,40 @@ impl Operation for FindProject {
         Needs::operator("name a folder on the host")
     }
 
+    fn remotely(&mut self) -> Remotely<'_> {
+        Remotely::Here
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<Scope> {
         let identities = folder::identities(&self.folder).await?;
+        if launcher.server().is_some() {
+            return launcher.run(IdentifyProject { identities }).await;
+        }
         if identities.is_empty()
             && let Some(bound) = launcher.store().await?.catalog().await.binding(&self.folder.to_string_lossy()).await?
         {
             return Ok(bound.project);
         }
         launcher.project_for(None, &identities).await
+    }
+}
+
+/// Finds the project in which a repository launches.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct IdentifyProject {
+    /// Its remotes as `HOST/PATH`, `origin` first.
+    pub identities: Vec<String>,
+}
+
+impl Operation for IdentifyProject {
+    type Output = Scope;
+
+    fn needs(&mut self) -> Needs<'_> {
+        Needs::view(Target::Found)
+    }
+
+    async fn run(self, launcher: &Launcher) -> Result<Scope> {
+        launcher.project_for(None, &self.identities).await
     }
 }
 

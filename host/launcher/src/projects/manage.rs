@@ -11,6 +11,7 @@ use super::identify::{unbound_project, unknown_scope};
 use super::{bind, binding_for};
 use crate::access::Needs;
 use crate::plugins::{Installed, Plugin};
+use crate::remote::Remotely;
 use crate::{Launcher, Operation};
 
 /// A scope and the repositories that launch in it.
@@ -48,18 +49,22 @@ impl Operation for AddProject {
         Needs::admin(&self.scope).change(&self.scope)
     }
 
+    fn remotely(&mut self) -> Remotely<'_> {
+        Remotely::Origins(self.repositories.iter_mut().collect())
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<AddedProject> {
         let mut bindings = Vec::new();
         for repository in &self.repositories {
-            bindings.push(binding_for(&self.scope, repository).await?);
+            bindings.push(binding_for(launcher, &self.scope, repository).await?);
         }
         let edit = launcher.store().await?.edit().await?;
         edit.keep_scope(&self.scope).await?;
         let mut warnings = Vec::new();
         for binding in &bindings {
-            bind(&edit, binding).await?;
+            bind(&edit, launcher.caller(), binding).await?;
             let former = unbound_project(Some(&binding.identity))?;
-            if former != self.scope && edit.has_scope(&former).await? {
+            if former != self.scope && launcher.caller().covers(&former) && edit.has_scope(&former).await? {
                 let (url, see) = (&binding.url, format!("see `prestage project show {former}`"));
                 warnings.push(format!("what was kept for {url} while it was unbound no longer applies to it: {see}"));
             }
@@ -115,6 +120,8 @@ pub struct ShownProject {
     pub automations: Vec<Name>,
     /// Its plugins.
     pub plugins: Vec<String>,
+    /// The URLs that it keeps a git credential for.
+    pub git_credentials: Vec<String>,
 }
 
 impl Operation for ShowProject {
@@ -147,11 +154,15 @@ impl Operation for RemoveProject {
         Needs::admin(&self.scope).change(&self.scope)
     }
 
+    fn remotely(&mut self) -> Remotely<'_> {
+        Remotely::Origins(self.repositories.iter_mut().collect())
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<()> {
         let Self { scope, repositories, force } = self;
         let mut unwanted = Vec::new();
         for repository in &repositories {
-            unwanted.push(binding_for(&scope, repository).await?);
+            unwanted.push(binding_for(launcher, &scope, repository).await?);
         }
         let edit = launcher.store().await?.edit().await?;
         if !edit.has_scope(&scope).await? {
@@ -176,13 +187,15 @@ async fn check_removable(catalog: &Catalog, scope: &Scope, force: bool) -> Resul
     if let Some(inner) = catalog.scopes(Some(scope)).await?.iter().find(|other| *other != scope) {
         return Err(Error::new("project.in_use", format!("{inner} is inside {scope}")).hint("remove that one first"));
     }
-    let ShownProject { profiles, secrets, automations, plugins, .. } = show(catalog, scope.clone()).await?;
+    let ShownProject { profiles, secrets, automations, plugins, git_credentials, .. } =
+        show(catalog, scope.clone()).await?;
     let counts = [
         ("profiles", profiles.len()),
         ("secrets", secrets.len()),
         ("automations", automations.len()),
         ("plugins", plugins.len()),
         ("a network ceiling", usize::from(!catalog.ceiling_at(scope).await?.is_open())),
+        ("git credentials", git_credentials.len()),
         ("an agent's sign-in or history", catalog.agents_with_files(scope).await?.len()),
     ];
     let kept: Vec<_> = counts.iter().filter(|(_, count)| *count > 0).map(|(kind, _)| *kind).collect();
@@ -204,6 +217,7 @@ async fn show(catalog: &Catalog, scope: Scope) -> Result<ShownProject> {
         secrets: catalog.secrets_at(&scope).await?.into_iter().map(|secret| secret.name).collect(),
         automations: catalog.automations_at(&scope).await?.into_iter().map(|automation| automation.name).collect(),
         plugins: plugins_at(catalog, &scope).await?.into_keys().collect(),
+        git_credentials: catalog.git_login_urls(&scope).await?,
         project: project(catalog, scope).await?,
     })
 }

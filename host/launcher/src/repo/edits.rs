@@ -14,6 +14,10 @@ pub async fn record_edits(part: &Part, pack: &Path) -> Result<String> {
     let dir = pack.parent().unwrap_or(pack);
     let scratch = fs::create_dir_all(dir).and_then(|()| tempfile::tempdir_in(dir)).or_fail("repo.edits", doing)?;
     let (git, index) = (Git::at(&part.dir), scratch.path().join("index"));
+    // An upload's edits were recorded where they were made.
+    if let Some(tree) = &part.edited_tree {
+        return pack_edits(&git, part, tree.clone(), scratch.path(), pack).await;
+    }
     let places =
         git.text(&["rev-parse", "--path-format=absolute", "--git-path", "index", "--git-path", "objects"]).await?;
     let (users_index, users_objects) = places.split_once('\n').unwrap_or_default();
@@ -37,13 +41,18 @@ pub async fn record_edits(part: &Part, pack: &Path) -> Result<String> {
         succeeded(&add, added)?;
     }
     let tree = git.text(&["write-tree"]).await?;
+    pack_edits(&git, part, tree, scratch.path(), pack).await
+}
+
+async fn pack_edits(git: &Git, part: &Part, tree: String, scratch: &Path, pack: &Path) -> Result<String> {
     let had = part.clean.commit.as_ref().map(|commit| format!("{commit}^{{tree}}"));
-    let prefix = scratch.path().join("edits").display().to_string();
+    let prefix = scratch.join("edits").display().to_string();
     let pack_objects =
         ["-c", "core.fsync=none", "pack-objects", "--quiet", "--revs", "--compression=1", "--window=0", &prefix];
     let name = text_of(&git.bytes(&pack_objects, revisions([&tree], &had).as_bytes()).await?);
     for kind in ["pack", "idx"] {
-        fs::rename(format!("{prefix}-{name}.{kind}"), pack.with_extension(kind)).or_fail("repo.edits", doing)?;
+        fs::rename(format!("{prefix}-{name}.{kind}"), pack.with_extension(kind))
+            .or_fail("repo.edits", "pack the local edits")?;
     }
     Ok(tree)
 }

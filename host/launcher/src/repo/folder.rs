@@ -111,7 +111,7 @@ pub async fn read(dir: &Path, reference: Option<&str>) -> Result<Option<(Source,
         checkout: Some(places.top.clone()),
         identities: normalized(&origins_of(&places.top, &config)),
         parts: vec![Part { dir: places.top, clean, has_edits, edited_tree: None }],
-        warnings: Vec::new(),
+        ..Source::default()
     };
     Ok(Some((source, Author::from_config(&config))))
 }

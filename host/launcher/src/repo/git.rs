@@ -12,16 +12,34 @@ use tokio::process::{Child, Command};
 /// Set when we are called from a git hook or alias, and about another repository than the one we mean.
 const INHERITED: [&str; 5] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"];
 const SETTINGS: [&str; 4] = ["core.fsmonitor=false", "core.hooksPath=/dev/null", "core.splitIndex=false", "gc.auto=0"];
+/// All that an isolated git keeps of our environment: the way to its programs and through the network.
+const WAYS_OUT: [&str; 14] = [
+    "PATH",
+    "GIT_EXEC_PATH",
+    "GIT_SSL_CAINFO",
+    "GIT_SSL_CAPATH",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "http_proxy",
+    "https_proxy",
+    "HTTPS_PROXY",
+    "all_proxy",
+    "ALL_PROXY",
+    "no_proxy",
+    "NO_PROXY",
+    "TMPDIR",
+];
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Git {
     dir: PathBuf,
     env: Vec<(&'static str, OsString)>,
+    is_isolated: bool,
 }
 
 impl Git {
     pub fn at(dir: impl Into<PathBuf>) -> Self {
-        Self { dir: dir.into(), env: Vec::new() }
+        Self { dir: dir.into(), env: Vec::new(), is_isolated: false }
     }
 
     pub fn dir(&self) -> &Path {
@@ -31,6 +49,12 @@ impl Git {
     pub fn env(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
         self.env.push((name, value.as_ref().into()));
         self
+    }
+
+    /// The same git with none of the host's settings, credential helpers, `.netrc` or prompts.
+    pub fn isolated(self) -> Self {
+        let git = Self { is_isolated: true, ..self }.env("HOME", "/dev/null").env("GIT_CONFIG_GLOBAL", "/dev/null");
+        git.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_TERMINAL_PROMPT", "0")
     }
 
     /// The same git, which also finds objects in this folder.
@@ -44,6 +68,9 @@ impl Git {
     pub fn spawn(&self, args: &[&str]) -> Result<Child> {
         let mut git = Command::new("git");
         git.arg("-C").arg(&self.dir).args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(args);
+        if self.is_isolated {
+            git.env_clear().envs(WAYS_OUT.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        }
         for name in INHERITED {
             git.env_remove(name);
         }

@@ -1,4 +1,4 @@
-//! A bare copy of a remote, fetched with the host's credentials, which are never stored in it.
+//! A bare copy of a remote, fetched with credentials that are never stored in it.
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -7,6 +7,7 @@ use prestage_model::{Context, Error, Result, normalize_remote, remote_without_cr
 use prestage_sandbox::LayerId;
 
 use super::git::{Git, parse_refs, text_of};
+use super::reach::Reach;
 use super::{Clean, Part, folder, is_network_url, remote_config, unknown_ref};
 use crate::Launcher;
 use crate::util::blocking;
@@ -14,8 +15,9 @@ use crate::util::blocking;
 /// Where the remote's HEAD goes, and refs such as a pull request's that are fetched only on request.
 const OTHER_REFS: &str = "refs/prestage";
 
-pub struct Mirror {
-    launcher: Launcher,
+pub struct Mirror<'a> {
+    launcher: &'a Launcher,
+    reach: &'a Reach,
     url: String,
     pub git: Git,
 }
@@ -33,10 +35,13 @@ pub async fn take_turn(dir: PathBuf) -> Result<File> {
     .await
 }
 
-impl Mirror {
-    pub fn of(launcher: &Launcher, url: &str) -> Result<Self> {
-        let dir = cached_dir(launcher, &normalize_remote(url))?;
-        Ok(Self { launcher: launcher.clone(), url: url.into(), git: Git::at(&dir).env("GIT_DIR", &dir) })
+impl<'a> Mirror<'a> {
+    /// A token gets its project's own copy, which holds only what was fetched with that project's rights.
+    pub fn of(launcher: &'a Launcher, reach: &'a Reach, url: &str) -> Result<Self> {
+        let owner = reach.owner.as_ref().map(|project| format!("{project} has ")).unwrap_or_default();
+        let dir = cached_dir(launcher, &(owner + &normalize_remote(url)))?;
+        let (git, url) = reach.contact(Git::at(&dir).env("GIT_DIR", &dir), url)?;
+        Ok(Self { launcher, reach, url, git })
     }
 
     /// For a URL that a repository named: git then refuses host paths and odd transports, as for its own submodules.
@@ -132,12 +137,14 @@ impl Mirror {
             return Ok(text_of(&output.stdout));
         }
         let shown = remote_without_credentials(&self.url);
-        let reason = without_login(&self.url, &text_of(&output.stderr));
+        let reason = self.reach.mask(&without_login(&self.url, &text_of(&output.stderr)));
         Err(Error::new(
             "repo.fetch",
             format!("could not fetch {shown}: {}", reason.trim().trim_start_matches("fatal: ")),
         )
-        .hint(format!("Prestage uses this host's git credentials; check that `git ls-remote {shown}` works here")))
+        .hint(self.reach.advice(&self.url).unwrap_or_else(|| {
+            format!("Prestage uses this host's git credentials; check that `git ls-remote {shown}` works here")
+        })))
     }
 }
 

@@ -5,18 +5,21 @@ pub(crate) mod folder;
 pub(crate) mod git;
 pub(crate) mod mirror;
 mod plain;
+pub(crate) mod reach;
 mod submodules;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use prestage_model::{Error, Result, normalize_remote, remote_without_credentials};
+use prestage_model::{Error, Result, Scope, normalize_remote, remote_without_credentials};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Launcher;
+use crate::projects::GitCredential;
 pub(crate) use edits::record_edits;
 pub(crate) use git::Git;
+use reach::{Login, Reach};
 
 /// A repository, as a person names it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -31,6 +34,11 @@ pub enum Repository {
 }
 
 impl Repository {
+    /// The id of a checkout that a client has uploaded.
+    pub(crate) fn upload(&self) -> Option<&str> {
+        if let Self::Url(url) = self { url.strip_prefix(crate::remote::UPLOAD_PREFIX) } else { None }
+    }
+
     /// Tells a URL from a folder as git does.
     pub fn parse(text: &str) -> Self {
         let is_url = text.split('/').next().is_some_and(|first| first.contains(':'));
@@ -39,7 +47,7 @@ impl Repository {
 }
 
 /// All that a sandbox's copy of a repository is made from.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Source {
     /// Its folder or URL, free of credentials.
     pub shown: String,
@@ -51,6 +59,15 @@ pub(crate) struct Source {
     /// The repository itself, then its submodules, parents first.
     pub parts: Vec<Part>,
     pub warnings: Vec<String>,
+    /// If a token brought it: the project whose rights alone reach its remote, and whose caches alone hold it.
+    #[serde(default)]
+    pub owner: Option<Scope>,
+    /// Whether it is a checkout on a client's machine.
+    #[serde(default)]
+    pub is_upload: bool,
+    /// The credential that came with it.
+    #[serde(default)]
+    pub login: Option<Login>,
 }
 
 /// One git repository of a source.
@@ -109,8 +126,11 @@ impl Author {
         Self { name: value("GIT_AUTHOR_NAME", "user.name"), email: value("GIT_AUTHOR_EMAIL", "user.email") }
     }
 
-    async fn of_user() -> Result<Self> {
-        Ok(Self::from_config(&Git::at("/").config(&[]).await?))
+    async fn of(launcher: &Launcher) -> Result<Self> {
+        Ok(match launcher.caller().token() {
+            Some(token) => Self { name: Some(token.name.to_string()), email: Some("prestage@localhost".into()) },
+            None => Self::from_config(&Git::at("/").config(&[]).await?),
+        })
     }
 }
 
@@ -120,38 +140,53 @@ impl Launcher {
         &self,
         repository: Option<&Repository>,
         reference: Option<&str>,
+        scope: Option<&Scope>,
+        credential: Option<GitCredential>,
     ) -> Result<(Option<Source>, Author)> {
         if reference.is_some_and(|reference| reference.is_empty() || reference.starts_with('-')) {
             return Err(unknown_ref(reference.unwrap_or_default(), "any repository"));
         }
+        let Some(repository) = repository else { return Ok((None, Author::of(self).await?)) };
+        if let Some(id) = repository.upload() {
+            return self.uploaded(id, scope).map(|upload| (Some(upload.source), upload.author));
+        }
+        let reach = self.reach(repository, scope, credential).await?;
         let (mut source, author) = match repository {
-            None => return Ok((None, Author::of_user().await?)),
-            Some(Repository::Url(url)) => tokio::try_join!(self.read_url(url, reference), Author::of_user())?,
-            Some(Repository::Around(dir) | Repository::Folder(dir)) => match folder::read(dir, reference).await? {
-                Some(found) => found,
-                None if matches!(repository, Some(Repository::Around(_))) || reference.is_some() => {
+            Repository::Url(url) => tokio::try_join!(self.read_url(&reach, url, reference), Author::of(self))?,
+            Repository::Around(dir) | Repository::Folder(dir) => match folder::read(dir, reference).await? {
+                Some(found) if self.caller().is_operator() => found,
+                Some((source, _)) => (source, Author::of(self).await?),
+                None if matches!(repository, Repository::Around(_)) || reference.is_some() => {
                     return Err(Error::new("repo.none", format!("{} is not in a git repository", dir.display()))
                         .hint("name a folder or a git URL (`.` takes this folder's files), or use --no-repo"));
                 }
-                None => tokio::try_join!(plain::read(self, dir), Author::of_user())?,
+                None => tokio::try_join!(plain::read(self, dir), Author::of(self))?,
             },
         };
-        let url = if let Some(Repository::Url(url)) = repository { Some(url.as_str()) } else { None };
+        let url = if let Repository::Url(url) = repository { Some(url.as_str()) } else { None };
         let as_it_stands = reference.is_none() && source.checkout.as_ref().is_some_and(|top| top.join(".git").exists());
-        submodules::add(self, &mut source, url, as_it_stands).await?;
-        Ok((Some(source), author))
+        submodules::add(self, &reach, &mut source, url, as_it_stands).await?;
+        Ok((Some(Source { owner: reach.owner, login: reach.given, ..source }), author))
     }
 
-    async fn read_url(&self, url: &str, reference: Option<&str>) -> Result<Source> {
-        let part = mirror::Mirror::of(self, url)?.read(reference).await?;
+    /// The project that a source is launched in.
+    pub(crate) async fn project_of(&self, source: Option<&Source>, scope: Option<&Scope>) -> Result<Scope> {
+        match source {
+            Some(Source { owner: Some(owner), .. }) => Ok(owner.clone()),
+            _ => self.project_for(scope, source.map_or(&[], |source| &source.identities)).await,
+        }
+    }
+
+    async fn read_url(&self, reach: &Reach, url: &str, reference: Option<&str>) -> Result<Source> {
+        let part = mirror::Mirror::of(self, reach, url)?.read(reference).await?;
         let identity = normalize_remote(url);
         let (shown, name) = (remote_without_credentials(url), folder_name(&identity));
-        Ok(Source { shown, checkout: None, name, identities: vec![identity], parts: vec![part], warnings: Vec::new() })
+        Ok(Source { shown, name, identities: vec![identity], parts: vec![part], ..Source::default() })
     }
 }
 
 /// The last part of a path or remote, as a name that needs no quoting.
-fn folder_name(path: &str) -> String {
+pub(crate) fn folder_name(path: &str) -> String {
     let last = path.rsplit('/').next().unwrap_or(path).trim_end_matches(".git").trim_start_matches(['.', '-']);
     let name: String =
         last.chars().take(60).map(|c| if c.is_alphanumeric() || "._".contains(c) { c } else { '-' }).collect();

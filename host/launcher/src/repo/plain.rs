@@ -47,6 +47,6 @@ pub async fn read(launcher: &Launcher, dir: &Path) -> Result<Source> {
         shown,
         checkout: None,
         parts,
-        warnings: Vec::new(),
+        ..Source::default()
     })
 }

@@ -7,6 +7,7 @@ use prestage_model::{Error, Result, remote_without_credentials};
 
 use super::git::Git;
 use super::mirror::Mirror;
+use super::reach::Reach;
 use super::{Part, Source, folder, is_network_url};
 use crate::Launcher;
 
@@ -21,7 +22,13 @@ struct Parent {
     as_it_stands: bool,
 }
 
-pub async fn add(launcher: &Launcher, source: &mut Source, url: Option<&str>, as_it_stands: bool) -> Result<()> {
+pub async fn add(
+    launcher: &Launcher,
+    reach: &Reach,
+    source: &mut Source,
+    url: Option<&str>,
+    as_it_stands: bool,
+) -> Result<()> {
     let part = source.parts.remove(0);
     let url = url.map_or_else(|| origin(&part), Into::into);
     let mut parents = std::collections::VecDeque::from([Parent { part, url, as_it_stands }]);
@@ -34,7 +41,7 @@ pub async fn add(launcher: &Launcher, source: &mut Source, url: Option<&str>, as
             let url = resolve(&parent.url, declared.get(&format!("{section}.url")).map_or("", |url| url));
             let is_wanted = declared.get(&format!("{section}.update")).is_none_or(|update| update != "none");
             let full_path = Path::new(&parent.part.clean.path).join(path).display().to_string();
-            match read(launcher, &parent, path, url, is_wanted).await {
+            match read(launcher, reach, &parent, path, url, is_wanted).await {
                 Ok(Some(mut child)) => {
                     let url = if is_network_url(&child.url) {
                         remote_without_credentials(&child.url)
@@ -81,6 +88,7 @@ async fn declared(parent: &Parent) -> Result<BTreeMap<String, String>> {
 /// `None` where `.gitmodules` names something that is not a submodule, or one that is not wanted.
 async fn read(
     launcher: &Launcher,
+    reach: &Reach,
     parent: &Parent,
     path: &str,
     url: String,
@@ -113,7 +121,7 @@ async fn read(
     if !is_wanted {
         return Ok(None);
     }
-    let part = Mirror::of(launcher, &url)?.untrusted().read(Some(commit)).await?;
+    let part = Mirror::of(launcher, reach, &url)?.untrusted().read(Some(commit)).await?;
     Ok(Some(Parent { part, url, as_it_stands: false }))
 }
 

@@ -17,9 +17,10 @@ use schemars::JsonSchema;
 pub use script::setup_script;
 use serde::{Deserialize, Serialize};
 
-use crate::access::Needs;
-use crate::repo::Repository;
+use crate::access::{Needs, Trust};
+use crate::remote::Remotely;
 use crate::repo::mirror::Mirror;
+use crate::repo::{Git, Repository};
 use crate::util::blocking;
 use crate::{Launcher, Operation};
 
@@ -62,6 +63,14 @@ impl Operation for ScanRepository {
         Needs::launch(self.scope.as_ref())
     }
 
+    fn remotely(&mut self) -> Remotely<'_> {
+        Remotely::Upload {
+            repository: &mut self.repository,
+            reference: self.reference.as_deref(),
+            scope: &mut self.scope,
+        }
+    }
+
     async fn run(self, launcher: &Launcher) -> Result<Scanned> {
         let (opened, store) = tokio::join!(self.open(launcher), launcher.store());
         let (Opened { files, identities, subfolder }, store) = (opened?, store?);
@@ -70,10 +79,8 @@ impl Operation for ScanRepository {
         let mut scan = blocking(move || host.scan(&plugins, files)).await?;
 
         let mut stored: HashSet<_> = launcher.variables(&scope).await?.into_iter().map(|it| it.name).collect();
-        let catalog = store.catalog().await;
-        for level in scope.chain() {
-            stored.extend(catalog.secrets_at(&level).await?.into_iter().map(|secret| secret.name));
-        }
+        let trust = Trust::of_profile(&scope, !launcher.caller().is_operator());
+        stored.extend(trust.secrets(&store.catalog().await, &scope).await?.into_keys());
         for variable in &mut scan.variables {
             let names = [Some(&variable.name), variable.details.get("or")];
             variable.set = Some(names.into_iter().flatten().any(|name| stored.contains(name)));
@@ -85,18 +92,30 @@ impl Operation for ScanRepository {
 impl ScanRepository {
     async fn open(&self, launcher: &Launcher) -> Result<Opened> {
         let reference = self.reference.as_deref();
+        if let Repository::Url(url) = &self.repository
+            && let Some(name) = url.strip_prefix("github:")
+        {
+            let allowed = launcher.caller().require_operator("read GitHub's API, which takes the host's token");
+            allowed.map_err(|error| error.hint("give the repository's https:// URL"))?;
+            return github::open(launcher.settings(), name, reference).await;
+        }
+        if let Some(id) = self.repository.upload() {
+            let upload = launcher.uploaded(id, self.scope.as_ref())?;
+            let (top, subfolder) = (&upload.source.parts[0], upload.subfolder);
+            let tree = top.content().map(|content| format!("{content}:{}", subfolder.as_deref().unwrap_or_default()));
+            let files = commit::files(&Git::at(&top.dir), tree.as_deref(), true).await?;
+            return Ok(Opened { files, identities: upload.source.identities, subfolder });
+        }
+        let reach = launcher.reach(&self.repository, self.scope.as_ref(), None).await?;
         match &self.repository {
             Repository::Around(dir) => folder::open(dir, true, reference).await,
             Repository::Folder(dir) => folder::open(dir, false, reference).await,
-            Repository::Url(url) => match url.strip_prefix("github:") {
-                Some(name) => github::open(launcher.settings(), name, reference).await,
-                None => {
-                    let mirror = Mirror::of(launcher, url)?;
-                    let files =
-                        commit::files(&mirror.git, mirror.read(reference).await?.clean.commit.as_deref(), true).await?;
-                    Ok(Opened { files, identities: vec![normalize_remote(url)], subfolder: None })
-                }
-            },
+            Repository::Url(url) => {
+                let mirror = Mirror::of(launcher, &reach, url)?;
+                let files =
+                    commit::files(&mirror.git, mirror.read(reference).await?.clean.commit.as_deref(), true).await?;
+                Ok(Opened { files, identities: vec![normalize_remote(url)], subfolder: None })
+            }
         }
     }
 }

@@ -1,11 +1,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::join_all;
-use prestage_model::{BoundHost, Result, Scope, Secret, SecretRef};
+use prestage_model::{BoundHost, Error, Result, Scope, Secret, SecretRef};
 use prestage_store::{SecretSource, StoredSecret};
 
 use super::command;
 use crate::Launcher;
+use crate::access::{Trust, WITHHELD};
 
 /// Why a secret has no value, in words that are safe to show.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -29,9 +30,10 @@ impl Launcher {
         &self,
         project: &Scope,
         references: &[SecretRef],
+        trust: &Trust,
     ) -> Result<Vec<(SecretRef, Result<Secret, Unresolved>)>> {
         let names: BTreeSet<&str> = references.iter().map(|reference| reference.name.as_str()).collect();
-        let values = join_all(names.iter().map(|name| self.value_of(project, name))).await;
+        let values = join_all(names.iter().map(|name| self.value_of(project, name, trust))).await;
         let values: BTreeMap<_, _> = names.into_iter().zip(values).collect();
         let resolve = |reference: &SecretRef| {
             let (value, allowed) = values[reference.name.as_str()].clone()?;
@@ -50,8 +52,19 @@ impl Launcher {
         references.iter().map(resolve).collect()
     }
 
-    async fn value_of(&self, project: &Scope, name: &str) -> Result<(Result<Secret, Unresolved>, Vec<BoundHost>)> {
-        let (source, hosts) = self.narrowest_secret(project, name).await?.map(|(_, it)| (it.source, it.hosts)).unzip();
+    async fn value_of(
+        &self,
+        project: &Scope,
+        name: &str,
+        trust: &Trust,
+    ) -> Result<(Result<Secret, Unresolved>, Vec<BoundHost>)> {
+        let (source, hosts) = match self.secret_for(trust, project, name).await {
+            Err(Error { code, message, hint }) if code == WITHHELD => {
+                let reason = format!("{message}; {}", hint.unwrap_or_default());
+                return Ok((Err(Unresolved { stored: true, reason }), Vec::new()));
+            }
+            found => found?.map(|(_, it)| (it.source, it.hosts)).unzip(),
+        };
         let value = match source {
             Some(SecretSource::Value(value)) => Ok(value),
             Some(SecretSource::Command(text)) => command::run(&text, project, name).await.map_err(|failure| {
@@ -65,6 +78,17 @@ impl Launcher {
             }
         };
         Ok((value, hosts.flatten().unwrap_or_default()))
+    }
+
+    /// The narrowest secret of this name. One that a script with this trust may not have is an error.
+    pub(crate) async fn secret_for(
+        &self,
+        trust: &Trust,
+        project: &Scope,
+        name: &str,
+    ) -> Result<Option<(Scope, StoredSecret)>> {
+        let Some((level, secret)) = self.narrowest_secret(project, name).await? else { return Ok(None) };
+        trust.check(&self.store().await?.catalog().await, &level, name).await.map(|()| Some((level, secret)))
     }
 
     pub(crate) async fn narrowest_secret(&self, project: &Scope, name: &str) -> Result<Option<(Scope, StoredSecret)>> {

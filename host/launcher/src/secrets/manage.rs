@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{command, flaw};
-use crate::access::Needs;
+use crate::access::{Needs, Trust};
 use crate::{Launcher, Operation};
 
 /// Stores a secret, in place of any of that name at that scope.
@@ -108,7 +108,7 @@ fn doubts(name: &str, value: &Secret) -> Vec<String> {
     weak.into_iter().chain(padded.then(|| format!("the value of {name} begins or ends with a space"))).collect()
 }
 
-/// Lists secrets, widest scope first.
+/// Lists secrets, widest scope first. Above its own scope, a token sees those that are shared.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ListSecrets {
     /// Only those at this scope, above it or inside it.
@@ -126,7 +126,8 @@ impl Operation for ListSecrets {
         let mut entries = Vec::new();
         let catalog = launcher.catalog_of(self.scope.as_ref()).await?;
         for above in self.scope.iter().flat_map(Scope::above) {
-            entries.extend(catalog.secrets_at(&above).await?);
+            let is_theirs = launcher.caller().covers(&above);
+            entries.extend(catalog.secrets_at(&above).await?.into_iter().filter(|secret| is_theirs || secret.shared));
         }
         entries.extend(catalog.secrets(self.scope.as_ref()).await?);
         Ok(entries)
@@ -154,8 +155,43 @@ impl Operation for RemoveSecret {
         SecretRef::check_name(&name)?;
         let edit = launcher.store().await?.edit().await?;
         if !edit.remove_secret(&scope, &name).await? {
-            return Err(Error::new("secret.unknown", format!("{scope} keeps no secret {name}"))
-                .hint("`prestage secret list --all` shows where each is kept"));
+            return Err(not_kept(&scope, &name));
+        }
+        edit.commit().await
+    }
+}
+
+fn not_kept(scope: &Scope, name: &str) -> Error {
+    Error::new("secret.unknown", format!("{scope} keeps no secret {name}"))
+        .hint("`prestage secret list --all` shows where each is kept")
+}
+
+/// Lets the profiles and scripts of the scopes inside a secret's own reference it, or withdraws that from the next
+/// launch on. A new value keeps the choice.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ShareSecret {
+    /// Where it is kept.
+    pub scope: Scope,
+    /// Its name.
+    pub name: String,
+    /// False to withdraw it.
+    pub shared: bool,
+}
+
+impl Operation for ShareSecret {
+    type Output = ();
+
+    fn needs(&mut self) -> Needs<'_> {
+        let now = if self.shared { "shared" } else { "not shared" };
+        Needs::admin(&self.scope).change(format_args!("{} ({now})", loggable(&self.name)))
+    }
+
+    async fn run(self, launcher: &Launcher) -> Result<()> {
+        let Self { scope, name, shared } = self;
+        SecretRef::check_name(&name)?;
+        let edit = launcher.store().await?.edit().await?;
+        if !edit.share_secret(&scope, &name, shared).await? {
+            return Err(not_kept(&scope, &name));
         }
         edit.commit().await
     }
@@ -189,7 +225,8 @@ impl Operation for CheckSecret {
     async fn run(self, launcher: &Launcher) -> Result<CheckedSecret> {
         let Self { scope, name } = self;
         SecretRef::check_name(&name)?;
-        let Some((stored_at, StoredSecret { source, .. })) = launcher.narrowest_secret(&scope, &name).await? else {
+        let found = launcher.secret_for(&Trust::of(launcher.caller()), &scope, &name).await?;
+        let Some((stored_at, StoredSecret { source, .. })) = found else {
             return Err(Error::new("secret.unknown", format!("there is no secret {name} at {scope} or above it"))
                 .hint(format!("run `prestage secret set {name} --scope {scope}`")));
         };

@@ -6,7 +6,9 @@ mod manage;
 mod provider;
 
 pub use look_up::Unresolved;
-pub use manage::{CheckSecret, CheckedSecret, ListSecrets, RemoveSecret, SavedSecret, SecretContent, SetSecret};
+pub use manage::{
+    CheckSecret, CheckedSecret, ListSecrets, RemoveSecret, SavedSecret, SecretContent, SetSecret, ShareSecret,
+};
 use prestage_model::Secret;
 pub use prestage_store::SecretEntry;
 pub use provider::SecretProvider;

@@ -105,15 +105,16 @@ impl Launcher {
     }
 
     /// Points a source that came from a URL at this machine's copies, and fetches those that lack its commits.
-    pub(crate) async fn gather_source(&self, source: &mut Source) -> Result<()> {
-        if !self.shares_store() || source.checkout.is_some() {
+    pub(crate) async fn gather_source(&self, id: &LaunchId, source: &mut Source) -> Result<()> {
+        if !self.shares_store() || source.checkout.is_some() || source.is_upload {
             return Ok(());
         }
+        let reach = self.reach_of_launch(id, source).await?;
         for (index, part) in source.parts.iter_mut().enumerate() {
             let url = if index == 0 { Some(&source.shown) } else { part.clean.config.get("remote.origin.url") };
             let (Some(url), Some(commit)) = (url, &part.clean.commit) else { continue };
             if !matches!(Git::at(&part.dir).commit(commit).await, Ok(Some(_))) {
-                let mirror = Mirror::of(self, url)?;
+                let mirror = Mirror::of(self, &reach, url)?;
                 part.dir = if index == 0 { mirror } else { mirror.untrusted() }.read(Some(commit)).await?.dir;
             }
         }

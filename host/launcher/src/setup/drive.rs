@@ -42,22 +42,30 @@ pub struct Driver<'a> {
 impl<'a> Driver<'a> {
     pub async fn open(launcher: &'a Launcher, stored: Stored) -> Result<Self> {
         let (request, scope) = (&stored.request, &stored.run.scope);
-        let model = request.model.as_deref().map(|model| Endpoint::new(model, launcher.settings())).transpose()?;
+        let is_operator = launcher.caller().is_operator();
+        let model = request
+            .model
+            .as_deref()
+            .filter(|_| is_operator)
+            .map(|model| Endpoint::new(model, launcher.settings()))
+            .transpose()?;
         let repository = request.repository.clone();
-        let (source, _) = launcher.read_source(Some(&repository), None).await?;
+        let (source, _) = launcher.read_source(Some(&repository), None, request.scope.as_ref(), None).await?;
         let scanned =
             launcher.run(ScanRepository { repository, reference: None, scope: request.scope.clone() }).await?;
         let checkout = source.as_ref().and_then(|source| source.checkout.clone()).or(match &request.repository {
             crate::launch::Repository::Folder(dir) => Some(dir.clone()),
             _ => None,
         });
-        let dir = checkout.map(|top| scanned.subfolder.as_ref().map_or(top.clone(), |below| top.join(below)));
+        let dir = checkout
+            .filter(|_| is_operator)
+            .map(|top| scanned.subfolder.as_ref().map_or(top.clone(), |below| top.join(below)));
         let file = dir.map(|dir| RecordFile::within(&dir)).transpose()?;
         let text = match (&file, source.as_ref().map(|source| &source.parts[0])) {
             _ if request.fresh => None,
             (Some(file), _) => file.read()?,
             (None, Some(top)) => {
-                let blob = format!("{}:{RECORD_FILE}", top.clean.commit.as_deref().unwrap_or("HEAD"));
+                let blob = format!("{}:{RECORD_FILE}", top.content().unwrap_or("HEAD"));
                 Git::at(&top.dir).text(&["cat-file", "blob", &blob]).await.ok()
             }
             (None, None) => None,

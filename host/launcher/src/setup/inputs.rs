@@ -9,6 +9,7 @@ use prestage_model::{BoundHost, Result, Scope, Secret, SecretRef};
 
 use super::{Author, Need, Record, Storage};
 use crate::Launcher;
+use crate::access::Trust;
 use crate::secrets::SecretEntry;
 
 /// The project variable that holds the name with which to sign in to the app.
@@ -46,6 +47,7 @@ impl Grants {
 /// What a project has been given.
 pub struct Inputs {
     scope: Scope,
+    trust: Trust,
     /// Each stored secret, from the narrowest level that has its name.
     stored: BTreeMap<String, SecretEntry>,
     /// What a sandbox holds for each variable, and whether that is sensitive.
@@ -57,16 +59,11 @@ pub struct Inputs {
 
 impl Inputs {
     pub async fn of(launcher: &Launcher, scope: &Scope) -> Result<Self> {
-        let (catalog, mut stored) = (launcher.store().await?.catalog().await, BTreeMap::new());
-        for level in scope.chain() {
-            for secret in catalog.secrets_at(&level).await? {
-                stored.entry(secret.name.clone()).or_insert(secret);
-            }
-        }
-        drop(catalog);
+        let trust = Trust::of_profile(scope, !launcher.caller().is_operator());
+        let stored = trust.secrets(&launcher.store().await?.catalog().await, scope).await?;
         let variables = launcher.variables(scope).await?;
         let variables = variables.iter().map(|it| (it.name.clone(), (Secret::new(it.text()), it.sensitive))).collect();
-        Ok(Self { scope: scope.clone(), stored, variables, values: BTreeMap::new(), grants: Grants::default() })
+        Ok(Self { scope: scope.clone(), trust, stored, variables, values: BTreeMap::new(), grants: Grants::default() })
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -126,7 +123,7 @@ impl Inputs {
             self.grants.hosts.insert(name.clone(), need.hosts.clone());
         }
         if is_new {
-            let found = launcher.look_up_secrets(&self.scope, &[reference]).await?;
+            let found = launcher.look_up_secrets(&self.scope, &[reference], &self.trust).await?;
             self.values.extend(found.into_iter().filter_map(|(_, value)| Some((name.clone(), value.ok()?))));
         }
         Ok(is_new.then_some(stored))

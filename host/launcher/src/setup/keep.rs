@@ -112,7 +112,7 @@ impl Place {
         }
         edit.keep_scope(project).await?;
         if self.ours.as_ref().is_none_or(|(_, old)| *old != settings) {
-            edit.revise_profile(project, &self.name, settings).await?;
+            launcher.caller().revise(&edit, project, &self.name, settings).await?;
         }
         edit.archive_profile(project, &self.name, false).await?;
         edit.mark_profile(project, &self.name, true).await?;
@@ -124,7 +124,7 @@ impl Place {
         let (edit, ProfileRef { name, scope, revision }) = (launcher.store().await?.edit().await?, saved);
         let before = self.ours.as_ref();
         if let Some((_, settings)) = before.filter(|(profile, _)| profile.revision != *revision) {
-            edit.revise_profile(scope, name, settings.clone()).await?;
+            edit.revise_profile(scope, name, settings.clone(), false).await?;
         }
         edit.mark_profile(scope, name, before.is_some_and(|(profile, _)| profile.marked)).await?;
         edit.archive_profile(scope, name, before.is_none_or(|(profile, _)| profile.archived)).await?;

@@ -12,7 +12,8 @@ use super::inputs::Inputs;
 use super::{Consent, SetupRun, SetupStatus};
 use crate::access::{Needs, Target};
 use crate::launch::{Repository, Update, new_id};
-use crate::{Launcher, Operation};
+use crate::remote::Remotely;
+use crate::{Caller, Launcher, Operation};
 
 const POLL: Duration = Duration::from_millis(100);
 /// How many of a project's runs are kept.
@@ -59,6 +60,9 @@ pub struct NewSetup {
 pub(super) struct Stored {
     pub run: SetupRun,
     pub request: NewSetup,
+    /// Who asked.
+    #[serde(default)]
+    pub by: Caller,
 }
 
 impl Operation for NewSetup {
@@ -72,10 +76,21 @@ impl Operation for NewSetup {
         Some((Some(run.scope.clone()), run.id.clone()))
     }
 
+    fn remotely(&mut self) -> Remotely<'_> {
+        Remotely::Upload { repository: &mut self.repository, reference: None, scope: &mut self.scope }
+    }
+
     async fn run(mut self, launcher: &Launcher) -> Result<SetupRun> {
-        let (source, _) = launcher.read_source(Some(&self.repository), None).await?;
-        let (repository, identities) = source.map(|source| (source.shown, source.identities)).unwrap_or_default();
-        let scope = launcher.project_for(self.scope.as_ref(), &identities).await?;
+        if self.model.is_some() {
+            launcher.caller().require_operator("have a model help, since its key is the host's")?;
+        }
+        let (source, _) = launcher.read_source(Some(&self.repository), None, self.scope.as_ref(), None).await?;
+        let scope = launcher.project_of(source.as_ref(), self.scope.as_ref()).await?;
+        let repository = source.map(|source| source.shown).unwrap_or_default();
+        if !launcher.caller().is_operator() {
+            // Another token may take the run on, and would find another project.
+            self.scope = Some(scope.clone());
+        }
         if !scope.is_project() {
             return Err(Error::new("setup.scope", format!("{scope} is no project, and the profile is for one"))
                 .hint("give --scope ORG/WORKSPACE/PROJECT"));
@@ -97,13 +112,13 @@ impl Operation for NewSetup {
             launcher.forget_setup(&old.run.id).await?;
         }
         let run = match earlier.into_iter().next().filter(|latest| latest.run.status.can_go_on()) {
-            Some(Stored { run, request }) => {
+            Some(Stored { run, request, .. }) => {
                 self.add(request);
                 SetupRun { repository, ..run }
             }
             None => new_run(scope, repository)?,
         };
-        let mut driver = Driver::open(launcher, Stored { run, request: self }).await?;
+        let mut driver = Driver::open(launcher, Stored { run, request: self, by: launcher.caller().clone() }).await?;
         driver.review().await?;
         driver.save().await.map(|()| driver.stored.run)
     }
@@ -176,7 +191,10 @@ impl Operation for RunSetup {
             match turn {
                 None => tokio::time::sleep(POLL).await,
                 Some(_turn) if stored.run.status.can_go_on() && !was_running => {
-                    return Box::pin(Driver::open(launcher, stored).await?.drive()).await;
+                    // What a token asked for gains nothing by being resumed on the host.
+                    let by = if launcher.caller().is_operator() { &stored.by } else { launcher.caller() };
+                    let launcher = launcher.with_caller(by.clone());
+                    return Box::pin(Driver::open(&launcher, stored).await?.drive()).await;
                 }
                 Some(_turn) => return launcher.settle_setup(&mut stored).await.map(|()| stored.run),
             }
@@ -252,10 +270,10 @@ impl Operation for ResumableSetups {
 
     async fn run(self, launcher: &Launcher) -> Result<Vec<SetupRun>> {
         let mut runs = Vec::new();
-        for Stored { run, .. } in launcher.stored_setups(&self.scope).await? {
+        for Stored { run, by, .. } in launcher.stored_setups(&self.scope).await? {
             let was_needed = run.needs.iter().any(|need| self.names.contains(&need.name) && !need.optional);
             if run.status == SetupStatus::NeedsInput && run.existing_profile.is_none() && was_needed {
-                let inputs = Inputs::of(launcher, &run.scope).await?;
+                let inputs = Inputs::of(&launcher.with_caller(by), &run.scope).await?;
                 if run.needs.iter().all(|need| need.optional || inputs.has(&need.name)) {
                     runs.push(run);
                 }

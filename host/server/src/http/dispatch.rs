@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::body::{Body, HttpBody};
-use axum::extract::{FromRequestParts, Query, RawPathParams, Request, State};
+use axum::extract::{FromRequestParts, Query, RawPathParams, Request, State, WebSocketUpgrade};
 use axum::http::{HeaderMap, header};
 use axum::response::Response;
 use axum::routing::{MethodFilter, MethodRouter};
@@ -54,7 +54,8 @@ async fn dispatch(api: Arc<Api>, route: Arc<Route>, request: Request) -> Result<
     let Query(query) = Query::try_from_uri(&head.uri).map_err(|cause| invalid(cause.body_text()))?;
     let (given, options) = gather(&route, path, query, &bytes)?;
 
-    let asked = Asked { api: api.clone(), holder, headers: head.headers, bytes, options, launch_id: None };
+    let upgrade = WebSocketUpgrade::from_request_parts(&mut head, &()).await.ok();
+    let asked = Asked { api: api.clone(), holder, headers: head.headers, bytes, options, launch_id: None, upgrade };
     let work = async move {
         let _counted = counted;
         let key = if route.takes_key { idempotency::key(&asked)?.map(String::from) } else { None };

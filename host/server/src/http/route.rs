@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axum::extract::WebSocketUpgrade;
 use axum::http::{HeaderMap, Method};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
@@ -52,6 +53,8 @@ pub(super) struct Asked {
     pub options: Object,
     /// With an idempotency key, the id for a launch, which is the same at every try.
     pub launch_id: Option<LaunchId>,
+    /// If the request asks for a WebSocket.
+    pub upgrade: Option<WebSocketUpgrade>,
 }
 
 impl Asked {

@@ -46,10 +46,21 @@ impl Catalog {
 
 impl Edit {
     /// Adds a revision to a profile, which is made if it is new, and returns the revision's number.
-    pub async fn revise_profile(&self, scope: &Scope, name: &Name, settings: ProfileSettings) -> Result<u32> {
+    pub async fn revise_profile(
+        &self,
+        scope: &Scope,
+        name: &Name,
+        settings: ProfileSettings,
+        by_token: bool,
+    ) -> Result<u32> {
         self.keep_scope(scope).await?;
-        let revision = self.profile(scope, name.as_str()).await?.map_or(1, |profile| profile.revision + 1);
-        let record = Value::json(&Revision { saved: Timestamp::now(), settings })?;
+        let latest = self.profile(scope, name.as_str()).await?;
+        let by_token = match &latest {
+            Some(latest) if !by_token => self.revision(&latest.into()).await?.is_some_and(|it| it.by_token),
+            _ => by_token,
+        };
+        let revision = latest.map_or(1, |profile| profile.revision + 1);
+        let record = Value::json(&Revision { saved: Timestamp::now(), by_token, settings })?;
         let params = params![scope.as_str(), name.as_str(), revision, record];
         let sql = "INSERT INTO profiles (scope, name, revision, marked, archived) VALUES ($1, $2, $3, 0, 0)
             ON CONFLICT (scope, name) DO UPDATE SET revision = excluded.revision";

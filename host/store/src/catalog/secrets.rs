@@ -36,6 +36,8 @@ pub struct SecretEntry {
     pub from_command: bool,
     /// The only hosts that it may go to, where a choice was made. An empty list keeps `setup` from binding it.
     pub hosts: Option<Vec<BoundHost>>,
+    /// Whether the profiles and scripts of the scopes inside its own may reference it.
+    pub shared: bool,
     /// When it was last set.
     #[schemars(with = "prestage_model::Time")]
     pub updated: Timestamp,
@@ -65,7 +67,7 @@ impl Catalog {
 
     async fn select_secrets(&self, conditions: &str, params: Vec<Value>) -> Result<Vec<SecretEntry>> {
         let sql = format!(
-            "SELECT name, scope, from_command, updated, hosts FROM secrets WHERE {conditions} ORDER BY scope, name"
+            "SELECT name, scope, from_command, updated, hosts, shared FROM secrets WHERE {conditions} ORDER BY scope, name"
         );
         let rows = self.db.query(&sql, params).await?;
         rows.iter()
@@ -76,6 +78,7 @@ impl Catalog {
                     scope: row.parse(1)?,
                     from_command,
                     hosts,
+                    shared: row.integer::<u8>(5)? == 1,
                     updated: row.time(3)?,
                 })
             })
@@ -99,6 +102,12 @@ impl Edit {
             .execute(sql, params![scope.as_str(), name, from_command, value, Timestamp::now(), hosts.as_str()])
             .await
             .map(drop)
+    }
+
+    /// Shares a secret with the scopes inside its own, or withdraws that. False if there is none.
+    pub async fn share_secret(&self, scope: &Scope, name: &str, shared: bool) -> Result<bool> {
+        let sql = "UPDATE secrets SET shared = $3 WHERE scope = $1 AND name = $2";
+        Ok(self.db.execute(sql, params![scope.as_str(), name, shared]).await? == 1)
     }
 
     /// Forgets a secret. False if there was none.

@@ -1,16 +1,18 @@
-//! Sessions, tokens and the audit log.
+//! Sessions, tokens, quotas and the audit log.
 
 use axum::Json;
 use axum::http::header;
 use axum::response::{IntoResponse, NoContent, Response};
 use prestage::Result;
 use prestage::access::Role::{Admin, View};
-use prestage::access::{AuditEntry, AuditPage, CreateToken, ListTokens, ReadAudit, RevokeToken, WhoAmI};
+use prestage::access::{
+    AuditEntry, AuditPage, CreateToken, ListQuotas, ListTokens, ReadAudit, RevokeToken, SetQuota, WhoAmI,
+};
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Nothing, create, list, run};
+use super::{Nothing, create, done, list, run};
 use crate::http::auth::{close_session, open_session};
 use crate::http::fields::Object;
 use crate::http::page::{Page, Paging};
@@ -28,6 +30,8 @@ pub fn routes() -> Vec<Route> {
         list::<ListTokens, _>("GET /v1/tokens", "listTokens", Admin),
         Route::new("POST /v1/tokens", "createToken", Admin, create::<CreateToken>).keyed(),
         Route::new("DELETE /v1/tokens/{id}", "revokeToken", Admin, run::<RevokeToken>),
+        list::<ListQuotas, _>("GET /v1/quotas", "listQuotas", View),
+        Route::new("PUT /v1/scopes/{scope}/quota", "setQuota", Admin, done::<SetQuota>),
         Route::new("GET /v1/audit", "readAudit", Admin, audit).fixed(json!({ "before": null })).with::<Paging>(),
     ]
 }

@@ -7,6 +7,7 @@ mod follow;
 mod hooks;
 mod launches;
 mod preparing;
+mod remote;
 mod scopes;
 mod setups;
 
@@ -23,8 +24,16 @@ use super::route::{Asked, Route};
 
 /// Every route under `/v1/`.
 pub fn routes() -> Vec<Route> {
-    let subjects =
-        [access::routes, scopes::routes, hooks::routes, setups::routes, launches::routes, calls::routes, files::routes];
+    let subjects = [
+        access::routes,
+        scopes::routes,
+        hooks::routes,
+        setups::routes,
+        launches::routes,
+        calls::routes,
+        files::routes,
+        remote::routes,
+    ];
     subjects.into_iter().flat_map(|routes| routes()).collect()
 }
 
