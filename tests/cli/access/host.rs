@@ -4,7 +4,7 @@ use prestage::calls::{CopyIn, CopyOut};
 use prestage::launch::Pull;
 use serde_json::json;
 
-use super::{BLOG, SECRET, SHOP, bearing, client};
+use super::{BLOG, SECRET, SHOP, bearing, client, closed_address};
 use crate::support::{Server, World};
 
 #[test]
@@ -38,7 +38,9 @@ fn a_repository_on_the_host_is_refused_wherever_one_is_named() {
 #[test]
 fn commands_keys_and_files_of_the_host_are_the_operators_alone() {
     let mut host = World::new();
+    let nowhere = closed_address(&host);
     host.set("HOST_ONLY", SECRET);
+    host.set("GITHUB_API_URL", format!("http://{nowhere}"));
     let server = Server::start(&host);
     let admin = bearing(&server, &server.token);
     admin.typed("project add acme/web/shop").ok();
@@ -47,14 +49,14 @@ fn commands_keys_and_files_of_the_host_are_the_operators_alone() {
         "secret set KEY --scope acme --command true",
         "apply apply.toml",
         "image import other root.tar",
-        "image pull 127.0.0.1:9/other",
+        "image pull NOWHERE/other",
         "image build other",
-        "plugin add oci://127.0.0.1:9/other --scope acme",
+        "plugin add oci://NOWHERE/other --scope acme",
         "profile add dev --scope acme --from-devcontainer .",
         "scan github:acme/shop --scope acme/web/shop",
-        "setup git://127.0.0.1:9/shop --scope acme/web/shop --model openai:any",
+        "setup git://NOWHERE/shop --scope acme/web/shop --model openai:any",
     ] {
-        admin.typed(command).exits(125).says("access.host");
+        admin.typed(&command.replace("NOWHERE", &nowhere)).exits(125).says("access.host");
     }
     let sandbox = admin.set_up("echo \"got ${#HOST_ONLY}\"", &["--scope", SHOP, "--secret", "HOST_ONLY"]);
     assert!(sandbox.warnings().contains("secret HOST_ONLY has no value"), "{}", sandbox.warnings());

@@ -5,7 +5,7 @@ use std::net::TcpStream;
 
 use rustix::process::Signal;
 
-use super::{SHOP, bearing, client};
+use super::{SHOP, bearing, client, closed_address};
 use crate::support::{Run, Server, Terminal, World, eventually, project_path};
 
 #[test]
@@ -168,10 +168,13 @@ fn a_server_that_cannot_be_used_is_explained() {
     me.typed("ls").exits(125).says("PRESTAGE_TOKEN is not");
     me.set("PRESTAGE_TOKEN", format!(" {}\r\n", server.token));
     me.typed("ls").ok();
-    for (url, why) in [("prestage.example.com", "not a server's URL"), ("http://prestage.invalid", "unencrypted")] {
+    let closed = closed_address(&me);
+    for (url, why) in [
+        (closed.clone(), "not a server's URL"),
+        (format!("http://{}", closed.replace("127.0.0.1", "0.0.0.0")), "unencrypted"),
+        (format!("http://{closed}"), "could not reach"),
+    ] {
         me.set("PRESTAGE_SERVER", url);
         me.typed("ls").exits(125).says(why);
     }
-    me.set("PRESTAGE_SERVER", "http://127.0.0.1:9");
-    me.typed("ls").exits(125).says("could not reach http://127.0.0.1:9");
 }

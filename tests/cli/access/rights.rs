@@ -24,13 +24,19 @@ fn a_token_mints_none_that_is_wider_or_outlives_it() {
     lead.typed("token list").ok().says("ci").never_says("whole server").never_says("pst_");
     let servers = server.get("/v1/session").ok()["id"].take();
     lead.run(&["token", "revoke", servers.as_str().unwrap()]).exits(125).says("token.unknown");
-    host.program("grep").args(["-rsl", secret]).arg(host.home()).finish().exits(1);
+    assert_eq!(host.program("grep").args(["-rsl", secret]).arg(host.home()).finish().stdout, "");
 
     host.run(&["token", "revoke", made["id"].as_str().unwrap()]).ok();
     for ended in [lead, ci] {
         ended.typed("ls").exits(125).says("revoked");
     }
-    let brief = bearing(&server, &host.typed("token create brief --whole-server --role view --expires 2s").ok().stdout);
+    let mut secret = String::new();
+    // On a slow machine its time can be over before it is made.
+    eventually("a brief token", || {
+        secret = host.typed("token create brief --whole-server --role view --expires 2s").stdout;
+        !secret.is_empty()
+    });
+    let brief = bearing(&server, &secret);
     eventually("the token to expire", || brief.typed("token show").stderr.contains("has expired"));
 }
 

@@ -172,7 +172,7 @@ async fn edits_that_read_and_then_write_take_turns(place: Place) {
             let (scope, name, mut revisions) = ("a/b".parse().unwrap(), "node".parse().unwrap(), Vec::new());
             for _ in 0..10 {
                 let edit = store.edit().await.unwrap();
-                revisions.push(edit.revise_profile(&scope, &name, settings()).await.unwrap());
+                revisions.push(edit.revise_profile(&scope, &name, settings(), false).await.unwrap());
                 edit.commit().await.unwrap();
             }
             revisions

@@ -66,13 +66,13 @@ async fn an_edit_whose_reads_went_stale_while_it_was_cut_off_stores_nothing() {
     let (ours, theirs) = (place.open().await, place.open().await);
     let (scope, name) = ("a".parse().unwrap(), "node".parse().unwrap());
     let edit = ours.edit().await.unwrap();
-    assert_eq!(edit.revise_profile(&scope, &name, settings()).await.unwrap(), 1);
+    assert_eq!(edit.revise_profile(&scope, &name, settings(), false).await.unwrap(), 1);
     place.tamper(
         "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
         WHERE datname = current_database() AND state = 'idle in transaction'",
     );
     let other = theirs.edit().await.unwrap();
-    assert_eq!(other.revise_profile(&scope, &name, settings()).await.unwrap(), 1);
+    assert_eq!(other.revise_profile(&scope, &name, settings(), false).await.unwrap(), 1);
     other.commit().await.unwrap();
     assert_eq!(edit.commit().await.unwrap_err().code, "store.conflict");
 }
