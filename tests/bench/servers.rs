@@ -14,7 +14,7 @@ const SCOPE: &str = "acme/web/shop";
 /// Each transaction that writes has one receipt. The statements that open one are no reads of the store's own.
 const DATABASE: [(&str, &str, &str); 4] = [
     ("database transactions", "", "SUM(calls) FILTER (WHERE query LIKE 'INSERT INTO receipts%')"),
-    ("database reads", "", "SUM(calls) FILTER (WHERE query ~ '^SELECT' AND query !~ 'pg_|FROM keepers WHERE .* term')"),
+    ("database reads", "", "SUM(calls) FILTER (WHERE query ~ '^SELECT' AND query !~ 'pg_advisory|pg_stat|AND term =')"),
     ("write-ahead log", "kB", "(pg_current_wal_insert_lsn() - '0/0') / 1000.0"),
     ("growth of the database", "kB", "pg_database_size(current_database()) / 1000.0"),
 ];

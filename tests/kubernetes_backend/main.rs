@@ -7,6 +7,7 @@ mod support;
 mod not_in_ci;
 mod pods;
 mod pool;
+mod servers;
 mod trouble;
 
 #[path = "../cli/isolation.rs"]

@@ -94,4 +94,6 @@ fn a_restart_of_the_api_server_strands_and_doubles_no_call_and_loses_no_launch()
     world.run(&["exec", &id, "--", "bash", "-c", "pgrep -fx 'sleep 600' && touch go"]).ok();
     assert_eq!(call.finish().exits(6).stdout, "began\nonce\n");
     launch.finish().ok();
+
+    crate::servers::restart_the_api_server_under_load(&cluster);
 }

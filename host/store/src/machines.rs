@@ -86,6 +86,12 @@ impl Store {
         rows.iter().map(|row| row.parse(0)).collect()
     }
 
+    /// The launches that this machine keeps.
+    pub async fn kept_by(&self, machine: &str) -> Result<Vec<Launch>> {
+        let sql = "SELECT record FROM keepers JOIN launches ON id = launch WHERE machine = $1";
+        self.db.query(sql, params![machine]).await?.iter().map(|row| row.json(0)).collect()
+    }
+
     /// The launches that should be running, and whose machine's lease has ended.
     pub async fn orphans(&self) -> Result<Vec<Launch>> {
         let sql = format!(

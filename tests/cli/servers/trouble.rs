@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{Load, Postgres, Server, World};
+use crate::support::{Load, Postgres, Server, World, eventually};
 
 const SCOPE: &str = "acme/web/shop";
 
@@ -48,6 +48,5 @@ fn a_native_sandbox_waits_for_its_own_machine_and_the_error_says_so() {
 
     let _server_a = Server::start(&a);
     assert_eq!(server_b.call(&kept, "echo $MARK")["stdout"], "here\n");
-    a.run(&["gc"]).ok();
-    assert_eq!((a.launches().len(), a.sandbox_dirs().len()), (1, 1));
+    eventually("the sandbox that was given up to go", || (a.launches().len(), a.sandbox_dirs().len()) == (1, 1));
 }

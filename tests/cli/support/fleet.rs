@@ -7,13 +7,16 @@ use serde_json::{Value, json};
 
 use super::{Client, Postgres, World, eventually};
 
+/// Short, since tests wait for leases to end, but long enough for a busy machine to renew one.
+const LEASE: &str = "6s";
+
 impl World {
     /// Moves this world's store into an empty database, whose URL it gives.
     #[track_caller]
     pub fn move_store_to(&mut self, postgres: &Postgres) -> String {
         let url = postgres.database();
         self.set("PRESTAGE_DATABASE_URL", &url);
-        self.set("PRESTAGE_LEASE", "3s");
+        self.set("PRESTAGE_LEASE", LEASE);
         if self.home().join("store").exists() {
             self.run(&["migrate"]).ok();
         }
@@ -25,7 +28,7 @@ impl World {
         let (mut first, mut second) = (Self::new(), Self::bare());
         second.set("PRESTAGE_DATABASE_URL", first.move_store_to(postgres));
         second.set("PRESTAGE_KEY_FILE", first.home().join("store.key").display().to_string());
-        second.set("PRESTAGE_LEASE", "3s");
+        second.set("PRESTAGE_LEASE", LEASE);
         [first, second]
     }
 }

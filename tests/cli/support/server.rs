@@ -35,15 +35,6 @@ impl<'a> Server<'a> {
     /// With more arguments for `prestage serve`.
     #[track_caller]
     pub fn start_with(world: &'a World, args: &[&str]) -> Self {
-        if let Some(url) = world.get("PRESTAGE_DATABASE_URL") {
-            // Only the first server of a database prints a token.
-            static TOKENS: std::sync::Mutex<Vec<(String, String)>> = std::sync::Mutex::new(Vec::new());
-            let (mut server, mut tokens) = (Self::without_token(world, args), TOKENS.lock().unwrap());
-            let printed = server.process.printed();
-            tokens.extend(printed.lines().find_map(|line| Some((url.clone(), line.split_once("#token=")?.1.into()))));
-            server.admin = server.admin.bearing(&tokens.iter().find(|(known, _)| *known == url).unwrap().1);
-            return server;
-        }
         let token = CreateToken { name: "test".parse().unwrap(), scope: None, role: Role::Admin, expires: None };
         let token = runtime().block_on(world.launcher().run(token)).unwrap().secret;
         let mut server = Self::without_token(world, args);

@@ -59,7 +59,7 @@ impl Serve {
         tokio::select! { () = server.run(stop.notified()) => {}, () = signals => {} }
         background.abort();
         if let Some(membership) = membership {
-            membership.leave().await?;
+            membership.leave().await;
         }
         Ok(launcher.store().await?.flush().await?)
     }

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use prestage_model::{Launch, Result, Status};
-use prestage_store::LaunchFilter;
 use serde::{Deserialize, Serialize};
 
 use super::Background;
@@ -49,14 +48,14 @@ impl Background {
         if limits.idle.or(limits.lifetime).is_none() {
             return Ok(());
         }
-        let ready = LaunchFilter { statuses: vec![Status::Ready], ..LaunchFilter::default() };
+        let mut ready = launcher.kept_here().await?;
+        ready.retain(|launch| launch.status == Status::Ready);
         let enforce = |launch: Launch| async move {
-            // One with no keeper here is another server's, or is about to get one.
+            // One with no keeper here is about to get one.
             let Some(keeper) = launcher.dial(&launch.id).await else { return Ok(()) };
             let client = launcher.client(&launch.id, Some(keeper)).await?;
             client.ask::<Launch>(launcher, Request::Enforce(limits)).await.map(drop)
         };
-        let launches = stream::iter(launcher.store().await?.launches(ready).await?);
-        launches.map(enforce).buffer_unordered(AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()
+        stream::iter(ready).map(enforce).buffer_unordered(AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()
     }
 }

@@ -12,7 +12,6 @@ use prestage_store::LaunchFilter;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::history::KEPT;
 use crate::access::{Needs, Target};
 use crate::keeper::cached_layers;
 use crate::keeper::protocol::Request;
@@ -129,9 +128,7 @@ impl Launcher {
         used.extend(self.evict_snapshots().await?);
         used.extend(self.programs().await?.into_iter().map(|program| program.layer));
         used.extend(cached_layers(self, |record| is_older(record, KEEP))?);
-        let kept = store.launches(LaunchFilter { statuses: KEPT.into(), ..LaunchFilter::default() }).await?;
-        let elsewhere = self.kept_elsewhere().await?;
-        for launch in kept.iter().filter(|launch| !elsewhere.contains(&launch.id)) {
+        for launch in self.kept_here().await? {
             used.extend(store.launch_detail::<Record>(&launch.id).await?.iter().flat_map(Record::layers).cloned());
         }
         Ok(used)

@@ -14,7 +14,7 @@ use crate::keeper::protocol::Request;
 use crate::{Launcher, Operation};
 
 /// The statuses of a launch that has a sandbox.
-pub(super) const KEPT: [Status; 3] = [Status::Starting, Status::Ready, Status::Stopped];
+pub(crate) const KEPT: [Status; 3] = [Status::Starting, Status::Ready, Status::Stopped];
 
 impl Launcher {
     /// The launch as it really stands.
@@ -27,16 +27,14 @@ impl Launcher {
         Ok(launch)
     }
 
-    /// Gives a keeper to every launch that needs one, and to each that a dead keeper left a stray sandbox of.
+    /// Gives a keeper to each of this machine's launches that needs one, or that a dead keeper left a stray sandbox of.
     pub(crate) async fn settle_all(&self) -> Result<()> {
-        let kept =
-            self.store().await?.launches(LaunchFilter { statuses: KEPT.into(), ..LaunchFilter::default() }).await?;
+        let kept = self.kept_here().await?;
         let (stopped, active): (Vec<_>, Vec<_>) = kept.into_iter().partition(|launch| launch.status == Status::Stopped);
         let mut stopped: BTreeSet<_> = stopped.into_iter().map(|launch| launch.id).collect();
         let strays =
             self.backend()?.list().await?.into_iter().map(|sandbox| sandbox.launch).filter(|id| !stopped.remove(id));
-        let ids: BTreeSet<_> = active.into_iter().map(|launch| launch.id).chain(strays).collect();
-        for id in &ids - &self.kept_elsewhere().await? {
+        for id in active.into_iter().map(|launch| launch.id).chain(strays).collect::<BTreeSet<_>>() {
             if self.dial(&id).await.is_none() {
                 // One launch's trouble shows when it is asked for by name, and must not hide the others.
                 let _ = self.ask::<Launch>(&id, Request::Describe).await;

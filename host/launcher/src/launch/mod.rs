@@ -23,6 +23,7 @@ pub use create::{NewLaunch, Restart, SecretValues, new_id};
 pub use follow::Events;
 pub(crate) use follow::Followers;
 pub use gc::{Collected, Gc};
+pub(crate) use history::KEPT;
 pub use history::{FindLaunch, ListLaunches, Log, ReadLog, ReadTimeline};
 pub use log_stamp::LogStamp;
 pub use manage::{Diff, Doctor, Patch, Remove, Start, Stop};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use prestage_model::{BackendKind, Context, Error, Event, EventKind, Launch, LaunchId, Result, Status, Work};
-use prestage_store::{Machine, Store};
+use prestage_store::{LaunchFilter, Machine, Store};
 use tokio::net::UnixStream;
 use tokio::sync::OnceCell;
 
@@ -15,7 +15,7 @@ use super::relay::splice;
 use crate::Launcher;
 use crate::keeper::protocol::Request;
 use crate::keeper::record::Record;
-use crate::launch::unknown_launch;
+use crate::launch::{KEPT, unknown_launch};
 
 /// The code of the error for a launch that only a machine without a server can reach.
 pub const AWAY: &str = "machine.away";
@@ -84,6 +84,17 @@ impl Launcher {
         // Asking gives it a new keeper, which then lets go, if the last one died first.
         let is_kept = self.other_keeper(id).await?.is_some_and(|(_, has_lease)| has_lease);
         Ok(is_kept && self.ask::<Launch>(id, Request::Describe).await.is_ok())
+    }
+
+    /// The launches that have a sandbox, and that this machine keeps.
+    pub(crate) async fn kept_here(&self) -> Result<Vec<Launch>> {
+        let store = self.store().await?;
+        if !self.shares_store() {
+            return store.launches(LaunchFilter { statuses: KEPT.into(), ..LaunchFilter::default() }).await;
+        }
+        let mut kept = store.kept_by(&self.machine().await?.id).await?;
+        kept.retain(|launch| KEPT.contains(&launch.status));
+        Ok(kept)
     }
 
     /// The launches that other machines keep.

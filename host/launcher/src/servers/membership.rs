@@ -12,12 +12,12 @@ use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::keeping::can_move;
-use super::setting;
 use crate::Launcher;
 use crate::keeper::protocol::Request;
 use crate::util::lock;
 
 const ADDRESS: &str = "PRESTAGE_PEER_ADDRESS";
+const LEAVING: Duration = Duration::from_secs(5);
 const TAKEOVERS_AT_ONCE: usize = 16;
 
 /// The machine's lease, renewed for as long as anything in this process holds this.
@@ -56,8 +56,8 @@ impl Launcher {
 
     /// By default, any port at the address from which the database is reached.
     async fn listen_for_peers(&self) -> Result<(TcpListener, String)> {
-        let wanted = match setting(self, ADDRESS) {
-            Some(text) => text.trim().to_owned(),
+        let wanted = match self.settings().get(ADDRESS) {
+            Some(address) => address,
             None => {
                 let ip = self.store().await?.own_address().await?;
                 SocketAddr::new(ip.unwrap_or(Ipv4Addr::LOCALHOST.into()), 0).to_string()
@@ -120,8 +120,10 @@ impl Launcher {
 
 impl Membership {
     /// Ends the lease now, so that other servers need not wait for it. Call it last before this process ends.
-    pub async fn leave(self) -> Result<()> {
+    pub async fn leave(self) {
         self.lease.renewals.abort();
-        self.launcher.store().await?.leave(&self.launcher.machine().await?.id).await
+        let end = async { self.launcher.store().await?.leave(&self.launcher.machine().await?.id).await };
+        // If the database is away, the lease runs out by itself.
+        let _ = tokio::time::timeout(LEAVING, end).await;
     }
 }

@@ -10,7 +10,7 @@ use prestage_store::{Migration, Store};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{SHARED_FILE, URL, setting};
+use super::{SHARED_FILE, URL};
 use crate::access::{Needs, Target};
 use crate::keeper::log;
 use crate::keeper::record::EDITS;
@@ -46,7 +46,7 @@ impl Operation for Migrate {
     async fn run(self, launcher: &Launcher) -> Result<Migrated> {
         launcher.caller().require_operator("move the store")?;
         let (home, key_file) = (launcher.home().path(), launcher.key_file());
-        let url = setting(launcher, URL).ok_or_else(|| {
+        let url = launcher.settings().get(URL).ok_or_else(|| {
             Error::new("store.url", format!("{URL} is not set"))
                 .hint("set it to the empty database to move the store to")
         })?;

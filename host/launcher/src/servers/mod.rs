@@ -41,20 +41,16 @@ pub(crate) struct Fleet {
     seen: Mutex<keeping::Seen>,
 }
 
-fn setting(launcher: &Launcher, name: &str) -> Option<String> {
-    launcher.settings().get(name)
-}
-
 impl Launcher {
     /// Whether the store is one that other machines may use too.
     pub fn shares_store(&self) -> bool {
-        setting(self, URL).is_some()
+        self.settings().get(URL).is_some()
     }
 
     /// A state folder's layers and sandboxes make sense to one store only: with another, they would look like garbage.
     pub(crate) async fn open_store(&self) -> Result<Store> {
         let (home, is_shared) = (self.home().path(), self.home().path().join(SHARED_FILE).exists());
-        match setting(self, URL) {
+        match self.settings().get(URL) {
             None if is_shared => {
                 let message = format!("the store of {} is in PostgreSQL, and {URL} is not set", home.display());
                 Err(Error::new("store.url", message).hint("set it, or set PRESTAGE_HOME to another folder"))
@@ -105,9 +101,9 @@ impl Launcher {
 
     /// How long a lease lasts. It is renewed three times in that time.
     fn lease_time(&self) -> Result<Duration> {
-        let Some(text) = setting(self, "PRESTAGE_LEASE") else { return Ok(DEFAULT_LEASE) };
+        let Some(text) = self.settings().get("PRESTAGE_LEASE") else { return Ok(DEFAULT_LEASE) };
         let allowed = Duration::from_secs(1)..=Duration::from_secs(600);
-        humantime::parse_duration(text.trim()).ok().filter(|time| allowed.contains(time)).ok_or_else(|| {
+        humantime::parse_duration(&text).ok().filter(|time| allowed.contains(time)).ok_or_else(|| {
             Error::new("setting.lease", format!("PRESTAGE_LEASE is {text:?}")).hint("write a time from 1s to 10m")
         })
     }
