@@ -8,6 +8,7 @@ mod support;
 mod allowlist;
 mod broker;
 mod calls;
+mod console;
 mod docker;
 mod docker_backend;
 mod http;
@@ -45,6 +46,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("http", http::added),
     ("variables", calls::variables),
     ("output", output::masked),
+    ("console", console::long_log),
     ("plugins", plugins::host),
     ("scan", scan::whole_process),
     ("idle", memory::idle),

@@ -10,6 +10,7 @@ mod broker;
 mod brokered_clients;
 mod calls;
 mod choice;
+mod console;
 mod crashes;
 mod devcontainer;
 mod docker_inside;

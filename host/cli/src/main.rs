@@ -3,7 +3,6 @@
 mod attach;
 mod binding;
 mod commands;
-mod events;
 mod launch_flags;
 mod live;
 mod network_flags;
@@ -15,6 +14,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use prestage::launch::Keepers;
+use prestage::words as events;
 use prestage::{Home, Launcher};
 
 /// Prestage's own failure, as opposed to that of a command that it ran.

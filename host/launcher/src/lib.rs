@@ -34,6 +34,7 @@ pub mod snapshots;
 mod tree;
 mod util;
 pub mod variables;
+pub mod words;
 
 pub use access::Caller;
 /// For implementing a [`SecretProvider`](secrets::SecretProvider) or a [`Backend`](sandbox::Backend).

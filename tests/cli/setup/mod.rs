@@ -19,7 +19,7 @@ const RECORD: &str = ".prestage/env-setup.json";
 const TOKEN: &str = "tangerine-90417x";
 
 /// A world with the standard image and the browser, which is installed once for all tests.
-fn world() -> World {
+pub fn world() -> World {
     static TEMPLATE: LazyLock<PathBuf> = LazyLock::new(|| {
         let recipe = std::fs::read_to_string(project_path("host/launcher/src/setup/browser/install.sh")).unwrap();
         let images = standard::world().run(&["image", "list", "--json"]).ok().stdout;

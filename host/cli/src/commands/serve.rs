@@ -44,6 +44,7 @@ impl Serve {
         let server = Server::bind(launcher.clone(), Settings { listen, public_urls, rate, streams }).await?;
         let membership = launcher.join_servers().await?;
         let server = server.monitored(&background)?;
+        let server = server.merge(prestage_server::console::router());
         greet(&launcher, &server).await?;
 
         let stop = Notify::new();

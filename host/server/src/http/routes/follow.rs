@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use prestage::launch::{LogStamp, ReadLog};
-use prestage::model::LaunchId;
+use prestage::model::{Event, LaunchId};
 use prestage::{Launcher, Result};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use super::launches::LogText;
@@ -28,12 +28,24 @@ pub struct Follow {
     /// Also send its log, as `output` events.
     #[serde(default)]
     output: bool,
+    /// Give each `timeline` event a `text`, which says it in words.
+    #[serde(default)]
+    words: bool,
+}
+
+#[derive(Serialize)]
+struct Worded {
+    #[serde(flatten)]
+    event: Event,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<String>,
 }
 
 struct Follower {
     launcher: Launcher,
     id: LaunchId,
     seq: u64,
+    words: bool,
     log: Option<SentLog>,
     last_news: Instant,
 }
@@ -45,7 +57,7 @@ struct SentLog {
     stamp: Option<LogStamp>,
 }
 
-pub async fn launch(asked: Asked, Follow { id, output }: Follow) -> Result<Events> {
+pub async fn launch(asked: Asked, Follow { id, output, words }: Follow) -> Result<Events> {
     let last = Resume::of(&asked)?.unwrap_or_else(|| "0".into());
     let (seq, end) = last.split_once('.').unwrap_or((&last, "0"));
     let (Ok(seq), Ok(end)) = (seq.parse(), end.parse()) else {
@@ -64,7 +76,7 @@ pub async fn launch(asked: Asked, Follow { id, output }: Follow) -> Result<Event
             standing = preparing::standing(asked.holder()?, &id).await?;
         }
         let log = output.then(|| SentLog { end, ..SentLog::default() });
-        Follower { launcher, id, seq, log, last_news: Instant::now() }.relay(events).await
+        Follower { launcher, id, seq, words, log, last_news: Instant::now() }.relay(events).await
     }))
 }
 
@@ -82,7 +94,8 @@ impl Follower {
             let Some(next) = next else { continue };
             let Some(event) = next.transpose()? else { return Ok(()) };
             (self.seq, self.last_news) = (event.seq, Instant::now());
-            events.send("timeline", Some(self.place()), event).await?;
+            let text = self.words.then(|| prestage::words::describe(&event.kind));
+            events.send("timeline", Some(self.place()), Worded { event, text }).await?;
         }
     }
 

@@ -1,7 +1,8 @@
-//! The timeline's events in words, for the live view and for `timeline` alike.
+//! The timeline's events in words, for the command line and the console alike.
 
-use prestage::model::{EventKind, Outcome, Script, Session};
+use prestage_model::{BoundHost, EventKind, Outcome, Script, Session};
 
+/// Such as `1.5 s`.
 pub fn duration(millis: u64) -> String {
     match millis {
         0..1000 => format!("{millis} ms"),
@@ -10,6 +11,7 @@ pub fn duration(millis: u64) -> String {
     }
 }
 
+/// How a command ended, to follow its name.
 pub fn outcome(outcome: &Outcome) -> String {
     match outcome {
         Outcome::Exited { code } => format!("exited with code {code}"),
@@ -19,6 +21,7 @@ pub fn outcome(outcome: &Outcome) -> String {
     }
 }
 
+/// A script at the start of a sentence.
 pub fn title(script: Script) -> &'static str {
     match script {
         Script::Setup => "Setup",
@@ -26,6 +29,7 @@ pub fn title(script: Script) -> &'static str {
     }
 }
 
+/// How a session ended.
 pub fn session(Session { complete, calls, lost }: &Session) -> String {
     let state = if *complete { "complete" } else { "incomplete" };
     format!("The session ended {state}; calls: {calls}{}", listed("; lost: ", lost))
@@ -44,6 +48,7 @@ fn word(value: &impl serde::Serialize) -> String {
         .unwrap_or_default()
 }
 
+/// One line, with names in backticks.
 pub fn describe(event: &EventKind) -> String {
     match event {
         EventKind::ProfileResolved { profile: Some(name), revision: Some(revision), reason, .. } => {
@@ -101,7 +106,7 @@ pub fn describe(event: &EventKind) -> String {
                 listed("; deleted ", deleted)
             )
         }
-        EventKind::Brokered { name, hosts } => format!("{name} is brokered{}", crate::binding::only_for(hosts)),
+        EventKind::Brokered { name, hosts } => format!("{name} is brokered, only for {}", BoundHost::list(hosts)),
         EventKind::ServicesSealed { services } => format!("Secrets put out of reach{}", listed(" in ", services)),
         EventKind::HandedOver { variables, path_entries } => {
             let variables = if variables.is_empty() { "no variables".into() } else { variables.join(", ") };

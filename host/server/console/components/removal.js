@@ -1,0 +1,17 @@
+import { remove } from "../lib/api.js";
+import { refresh } from "../lib/router.js";
+import { button, done } from "./blocks.js";
+import { confirm } from "./dialog.js";
+
+/**
+ * A row's button that deletes what the row stands for, after asking.
+ * @param {string} name
+ * @param {string} consequence
+ * @param {() => string} route
+ * @param {[string, string]} verb As an order, and in the past.
+ */
+export function removeButton(name, consequence, route, [verb, did] = ["Remove", "Removed"]) {
+  const submit = () => remove(route()).then(() => done(`${did} ${name}`));
+  const ask = () => confirm(`${verb} ${name}?`, consequence, verb, submit, refresh);
+  return button(verb, ask, { look: "quiet", name: `${verb} ${name}` });
+}
