@@ -47,6 +47,7 @@ impl Shop {
             "createToken" => json!({ "name": "new", "role": "view", "scope": SHOP }),
             "addProfile" => json!({ "name": "new", "settings": { "script": "true" } }),
             "setSecret" => json!({ "value": SECRET }),
+            "setGitCredential" => json!({ "credential": { "password": SECRET } }),
             "setVariables" => json!({ "variables": [{ "name": "it", "value": "1" }] }),
             "importVariables" => json!({ "content": "A=1" }),
             "addPlugin" => json!({ "bundled": "none" }),

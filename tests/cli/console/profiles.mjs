@@ -19,6 +19,8 @@ await flow(async (ui, page) => {
   await ui.press("New secret");
   await ui.fill({ Name: "NPM_TOKEN", Value: `${KEY}\n` });
   await ui.answer("Store");
+  await ui.press("Share NPM_TOKEN");
+  await ui.sees("Shared", ui.row("NPM_TOKEN"));
   await ui.inspect("secrets");
 
   await ui.press("Sandbox profiles");

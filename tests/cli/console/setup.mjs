@@ -31,7 +31,9 @@ await flow(async (ui, page) => {
   await ui.signIn();
   await ui.open("projects", "Projects");
   await ui.press("New project");
-  await ui.fill({ "Repository URL": await remote("shop", FILES), Organization: "acme", Workspace: "web" });
+  await ui.fill({ "Repository URL": await remote("shop", FILES, GIT_TOKEN), Organization: "acme", Workspace: "web" });
+  await page.getByText("The repository is private").click();
+  await ui.fill({ "Access token": GIT_TOKEN });
   await ui.inspect("new-project");
   await ui.press("Add and continue");
 
@@ -61,5 +63,6 @@ await flow(async (ui, page) => {
   await ui.sees("Secret", ui.row("NPM_TOKEN"));
   await ui.press("Settings of acme/web/shop");
   await ui.press("Repository");
+  await ui.sees("Has a credential");
   await ui.inspect("repository");
 });

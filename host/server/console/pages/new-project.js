@@ -1,11 +1,12 @@
 import { body, done, linkButton, page } from "../components/blocks.js";
-import { NAME, field, form, input, pair } from "../components/forms.js";
+import { NAME, disclosure, field, form, input, pair, valueInput, valueOf } from "../components/forms.js";
 import { Problem, path, put } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { links } from "../lib/links.js";
 import { go } from "../lib/router.js";
 import { listProjects } from "../lib/scopes.js";
 import { me } from "../lib/session.js";
+import { CREDENTIAL_HELP } from "./repository.js";
 
 /** @type {import("../lib/router.js").Page} */
 export async function newProjectPage() {
@@ -16,6 +17,7 @@ export async function newProjectPage() {
   );
   const [organization, workspace, name] = levels;
   const repository = input({ required: true, placeholder: "https://git.example.com/acme/shop.git" });
+  const credential = valueInput({ hidden: true });
   let suggested = "";
   repository.oninput = () => {
     const last = /([\w.-]+?)(\.git)?\/*$/.exec(repository.value.trim())?.[1] ?? "";
@@ -31,6 +33,8 @@ export async function newProjectPage() {
       throw new Problem({ detail: `there is a project ${scope} already`, hint: "choose another name" });
     }
     const { warnings } = await put(path`scopes/${scope}`, { repositories: [repository.value.trim()] });
+    if (credential.value)
+      await put(path`scopes/${scope}/git-credential`, { credential: { password: valueOf(credential) } });
     done(`Added ${scope}`, warnings);
     go(links.project(scope, "setup"));
   }
@@ -46,6 +50,7 @@ export async function newProjectPage() {
           { submit, action: "Add and continue", others: linkButton("Cancel", "#/projects") },
           field("Repository URL", repository),
           pair(field("Organization", organization), field("Workspace", workspace), field("Project", name)),
+          disclosure("The repository is private", field("Access token", credential, CREDENTIAL_HELP)),
         ),
       ),
     ),

@@ -1,10 +1,27 @@
-import { button, card, done, empty, row, rows } from "../components/blocks.js";
+import { badge, button, card, done, empty, row, rows } from "../components/blocks.js";
 import { confirm, dialog } from "../components/dialog.js";
-import { field, input } from "../components/forms.js";
+import { field, input, valueInput, valueOf } from "../components/forms.js";
 import { settingsPage } from "../components/settings-page.js";
 import { get, path, put, remove } from "../lib/api.js";
 import { refresh } from "../lib/router.js";
 import { may } from "../lib/session.js";
+
+export const CREDENTIAL_HELP = "The server clones, scans and pushes with it. It never enters a sandbox.";
+
+/** @param {string} scope @param {string} repository */
+function askForCredential(scope, repository) {
+  const [username, token] = [input({ placeholder: "x-access-token" }), valueInput({ hidden: true, required: true })];
+  const submit = async () => {
+    const credential = { username: username.value || null, password: valueOf(token) };
+    await put(path`scopes/${scope}/git-credential`, { repository, credential });
+    done("Stored the credential");
+  };
+  dialog(
+    { title: "Git credential", action: "Store", submit, after: refresh },
+    field("Access token", token, CREDENTIAL_HELP),
+    field("User", username, "Most hosts take the default beside a token."),
+  );
+}
 
 /** @param {string} scope */
 function askForRepository(scope) {
@@ -16,8 +33,8 @@ function askForRepository(scope) {
 
 /** @type {import("../lib/router.js").Page} */
 export async function repositoryPage({ params: { scope } }) {
-  /** @type {Api.Project } */
-  const { repositories } = await get(path`scopes/${scope}`);
+  /** @type {Api.Project & {git_credentials: string[]}} */
+  const { repositories, git_credentials } = await get(path`scopes/${scope}`);
   const canEdit = may("admin", scope);
 
   /** @param {string} url */
@@ -27,7 +44,14 @@ export async function repositoryPage({ params: { scope } }) {
       confirm("Remove this repository?", "The project keeps its profiles and secrets.", "Remove", unbind, refresh);
     return row({
       title: url,
-      aside: canEdit && [button("Remove", ask, { look: "quiet", name: `Remove ${url}` })],
+      badges: git_credentials.includes(url) && badge("Has a credential", "good"),
+      aside: canEdit && [
+        button("Set credential", () => askForCredential(scope, url), {
+          look: "quiet",
+          name: `Set credential of ${url}`,
+        }),
+        button("Remove", ask, { look: "quiet", name: `Remove ${url}` }),
+      ],
     });
   }
 

@@ -3,10 +3,10 @@ import { dialog } from "../components/dialog.js";
 import { field, input, valueInput, valueOf } from "../components/forms.js";
 import { removeButton } from "../components/removal.js";
 import { settingsPage } from "../components/settings-page.js";
-import { list, path, put } from "../lib/api.js";
+import { list, path, put, remove } from "../lib/api.js";
 import { code, facts, when } from "../lib/format.js";
 import { refresh } from "../lib/router.js";
-import { inEffect } from "../lib/scopes.js";
+import { inEffect, isProject } from "../lib/scopes.js";
 import { may } from "../lib/session.js";
 
 /** @param {string} scope @param {string} name @param {string} value @returns {Promise<{warnings: string[]}>} */
@@ -25,6 +25,19 @@ function askForValue(scope, secret) {
   );
 }
 
+/** @param {Api.Secret} secret */
+function shareButton({ scope, name, shared }) {
+  const verb = shared ? "Stop sharing" : "Share";
+  const act = async () => {
+    await (shared
+      ? remove(path`scopes/${scope}/secrets/${name}/share`)
+      : put(path`scopes/${scope}/secrets/${name}/share`, {}));
+    done(`The profiles of the scopes inside ${scope} ${shared ? "may no longer" : "may now"} use ${name}`);
+    await refresh();
+  };
+  return button(verb, act, { look: "quiet", name: `${verb} ${name}` });
+}
+
 /** @type {import("../lib/router.js").Page} */
 export async function secretsPage({ params: { scope } }) {
   /** @type {Api.Secret[]} */
@@ -35,10 +48,11 @@ export async function secretsPage({ params: { scope } }) {
   const secretRow = (secret) =>
     row({
       title: code(secret.name),
-      badges: [secret.from_command && badge("From a host command")],
+      badges: [secret.from_command && badge("From a host command"), secret.shared && badge("Shared", "info")],
       detail: facts(secret.scope !== scope && secret.scope, ["set ", when(secret.updated)]),
       aside: canEdit &&
         secret.scope === scope && [
+          !isProject(scope) && shareButton(secret),
           button("Replace", () => askForValue(scope, secret), { look: "quiet", name: `Replace ${secret.name}` }),
           removeButton(
             secret.name,

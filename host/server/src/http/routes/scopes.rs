@@ -12,8 +12,10 @@ use prestage::plugins::{AddPlugin, Added, ListPlugins, MAX_COMPONENT_BYTES, Remo
 use prestage::profiles::{
     AddProfile, ArchiveProfile, EditProfile, Example, ExplainProfile, Explanation, ListProfiles, ShowProfile,
 };
-use prestage::projects::{AddProject, ListProjects, Project, RemoveProject, ShowProject};
-use prestage::secrets::{ListSecrets, RemoveSecret, SavedSecret, SecretContent, SetSecret};
+use prestage::projects::{
+    AddProject, ListProjects, Project, RemoveGitCredential, RemoveProject, SetGitCredential, ShowProject,
+};
+use prestage::secrets::{ListSecrets, RemoveSecret, SavedSecret, SecretContent, SetSecret, ShareSecret};
 use prestage::snapshots::{ListSnapshots, RemoveSnapshot};
 use prestage::variables::{ChangedVariables, ImportVariables, ListVariables, RemoveVariables, SetVariables};
 use schemars::JsonSchema;
@@ -36,6 +38,13 @@ pub fn routes() -> Vec<Route> {
             .defaults(json!({ "repositories": [] })),
         Route::new("DELETE /v1/scopes/{scope}", "removeScope", Admin, done::<RemoveProject>)
             .defaults(json!({ "repositories": [], "force": false })),
+        Route::new("PUT /v1/scopes/{scope}/git-credential", "setGitCredential", Admin, run::<SetGitCredential>),
+        Route::new(
+            "DELETE /v1/scopes/{scope}/git-credential",
+            "removeGitCredential",
+            Admin,
+            done::<RemoveGitCredential>,
+        ),
         //
         list::<ListProfiles, _>("GET /v1/profiles", "listProfiles", View),
         Route::new("GET /v1/profile-examples", "listProfileExamples", View, examples)
@@ -59,6 +68,10 @@ pub fn routes() -> Vec<Route> {
             .fixed(json!({ "content": { "value": "" } }))
             .with::<SecretValue>(),
         Route::new("DELETE /v1/scopes/{scope}/secrets/{name}", "removeSecret", Admin, done::<RemoveSecret>),
+        Route::new("PUT /v1/scopes/{scope}/secrets/{name}/share", "shareSecret", Admin, done::<ShareSecret>)
+            .fixed(json!({ "shared": true })),
+        Route::new("DELETE /v1/scopes/{scope}/secrets/{name}/share", "unshareSecret", Admin, done::<ShareSecret>)
+            .fixed(json!({ "shared": false })),
         //
         list::<ListVariables, _>("GET /v1/variables", "listVariables", View),
         Route::new("PATCH /v1/scopes/{scope}/variables", "setVariables", Admin, run::<SetVariables>),
