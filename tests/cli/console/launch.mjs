@@ -89,7 +89,7 @@ await flow(async (ui, page) => {
   await ui.inspect("launch");
 
   await ui.press("Restart");
-  await ui.answer("Restart");
+  await Promise.all([page.waitForResponse(/restart$/), ui.answer("Restart")]);
   await ui.sees("Ready in", page.locator(".timeline").nth(1));
   await status("Ready");
   assert.equal((await api("POST", `launches/${id}/calls`, { command: "cat new.txt" })).stdout, "work\n");

@@ -29,7 +29,7 @@ await flow(async (ui, page) => {
     (await api("POST", `launches/${id}/calls`, { command: `printf %s "$${name}"` })).stdout;
   await page.reload();
   await ui.sees("Launches run base of acme/web/shop");
-  await ui.sees("Needed", ui.row("STRIPE_SECRET_KEY"));
+  await ui.sees("Needs a value", ui.row("STRIPE_SECRET_KEY"));
   for (const text of ["npm start", "postgres:16"]) await ui.sees(text, ui.card("Commands and services"));
   assert.equal(await page.getByRole("textbox").count(), 0);
 

@@ -24,6 +24,8 @@ export function logView() {
   let matches = [];
   let [partial, wanted, dropped, isFollowing, drawn] = ["", "", 0, true, ""];
 
+  let [lastTotal, lastTop] = [0, 0];
+
   const [inView, tally] = [h("div", { class: "log-lines" }), h("span", { class: "muted" })];
   const sheet = h("div", {}, inView);
   const view = h("div", { class: "log", tabindex: 0, role: "group", "aria-label": "Lines of output" }, sheet);
@@ -42,7 +44,8 @@ export function logView() {
 
     view.dataset.empty = total ? "" : wanted ? "No line matches." : "No output.";
     sheet.style.height = `${total * LINE_PIXELS}px`;
-    if (isFollowing) view.scrollTop = view.scrollHeight;
+    if (isFollowing && total !== lastTotal) view.scrollTop = view.scrollHeight;
+    lastTotal = total;
     const first = Math.max(0, Math.floor(view.scrollTop / LINE_PIXELS) - SPARE_LINES);
     const length = Math.min(total - first, Math.ceil(view.clientHeight / LINE_PIXELS) + 2 * SPARE_LINES);
     fill(tally, wanted && `${total.toLocaleString("en")} of `, count(all + dropped, "line"));
@@ -73,7 +76,10 @@ export function logView() {
   }
 
   view.onscroll = () => {
-    isFollowing = view.scrollHeight - view.scrollTop - view.clientHeight < LINE_PIXELS;
+    const isAtEnd = view.scrollHeight - view.scrollTop - view.clientHeight < 2;
+    // Only a move upward stops the following: new lines may have come since the last move down.
+    isFollowing = isAtEnd || (isFollowing && view.scrollTop >= lastTop);
+    lastTop = view.scrollTop;
     draw();
   };
   filter.oninput = () => {

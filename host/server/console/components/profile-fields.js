@@ -29,11 +29,12 @@ export const BLANK = {
  * @param {Api.ProfileSettings} settings
  * @param {Map<string, Api.Secret>} stored
  * @param {Api.Ceiling[]} ceilings
+ * @param {string} scope
  */
-export function profileFields(settings, stored, ceilings) {
+export function profileFields(settings, stored, ceilings, scope) {
   const script = scriptEditor("Script", settings.script, { required: true });
   const start = scriptEditor("Start script", settings.start ?? "");
-  const [secrets, network] = [secretRefs(settings.secrets, stored), networkFields(settings.network, ceilings)];
+  const [secrets, network] = [secretRefs(settings.secrets, stored, scope), networkFields(settings.network, ceilings)];
   const failure = radios(
     "If setup fails",
     [

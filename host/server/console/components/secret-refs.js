@@ -3,12 +3,20 @@ import { linesOf } from "../lib/format.js";
 import { badge, button, cluster, muted } from "./blocks.js";
 import { field, input, options } from "./forms.js";
 
+/** @param {Api.Secret | undefined} secret @param {string} scope */
+function whereStored(secret, scope) {
+  if (!secret) return badge("Not stored at this level or above", "warning");
+  const isWithheld = secret.scope !== scope && !secret.shared;
+  return isWithheld ? badge(`Not shared by ${secret.scope}`, "warning") : badge(`Stored at ${secret.scope}`, "good");
+}
+
 /**
  * Edits the secrets that a profile's scripts get. It deals in names alone.
  * @param {Api.SecretRef[]} references
  * @param {Map<string, Api.Secret>} stored
+ * @param {string} scope Where the profile is kept.
  */
-export function secretRefs(references, stored) {
+export function secretRefs(references, stored, scope) {
   const [listId, entries] = [newId(), h("div", { class: "stack" })];
   /** @type {Map<HTMLElement, () => Api.SecretRef>} */
   const readers = new Map();
@@ -23,13 +31,7 @@ export function secretRefs(references, stored) {
     });
     const hosts = input({ class: "mono", value: reference.hosts?.join(", "), placeholder: "None" });
     const state = h("span");
-    const describe = () => {
-      const at = stored.get(name.value.trim())?.scope;
-      fill(
-        state,
-        name.value && (at ? badge(`Stored at ${at}`, "good") : badge("Not stored at this level or above", "warning")),
-      );
-    };
+    const describe = () => fill(state, name.value && whereStored(stored.get(name.value.trim()), scope));
     const drop = () => {
       readers.delete(entry);
       entry.remove();

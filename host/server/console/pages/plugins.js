@@ -68,7 +68,7 @@ const pluginRow = ({ scope, manifest: { name, version, description }, detector, 
   row({
     title: name,
     badges: [detector && badge("Detector"), !!parser && badge("Output parser"), !!policy && badge("Leak policy")],
-    detail: facts(description, version, scope ?? "always on"),
+    detail: [h("p", {}, description), facts(version, scope ?? "always on")],
     aside:
       scope &&
       may("admin", scope) &&

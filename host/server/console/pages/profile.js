@@ -64,6 +64,7 @@ export async function profilePage({ params: { scope, name }, signal }) {
     profile ?? BLANK,
     inEffect(scope, secrets),
     ceilings.filter((it) => chain(scope).includes(it.scope)),
+    scope,
   );
   const [newName, isDefault] = [input({ ...NAME, placeholder: "node" }), checkbox(profile?.marked)];
   const isMarkEdited = () => isDefault.checked !== !!profile?.marked;

@@ -13,6 +13,7 @@ use prestage::setup::{FindSetup, ListSetups, NewSetup, ReadScreenshot, RunSetup,
 use schemars::SchemaGenerator;
 use serde_json::json;
 
+use super::preparing::on_record;
 use super::{Waiting, page_of, run};
 use crate::http::fields::Object;
 use crate::http::openapi::binary;
@@ -46,8 +47,15 @@ fn shown(run: SetupRun) -> SetupRun {
     SetupRun { screenshot, record_file: None, ..run }
 }
 
+/// A run names a launch just before making it. A client hears of it only once it can follow it.
 async fn find(asked: &Asked, id: &str) -> Result<SetupRun> {
-    asked.run(FindSetup { id: id.into() }).await.map(shown)
+    let mut run = asked.run(FindSetup { id: id.into() }).await?;
+    if let Some(last) = run.launches.last()
+        && on_record(asked.launcher()?, last).await?.is_none()
+    {
+        run.launches.pop();
+    }
+    Ok(shown(run))
 }
 
 async fn create(asked: Asked, new: NewSetup) -> Result<Created<SetupRun>> {
