@@ -90,6 +90,7 @@ declare namespace Api {
   interface Secret extends Named {
     from_command: boolean;
     shared: boolean;
+    hosts: string[] | null;
     updated: string;
   }
   interface Variable extends Named {

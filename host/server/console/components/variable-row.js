@@ -87,7 +87,7 @@ export function variableRow(scope, item) {
   const edit = button("Edit", () => (editor?.isConnected ? close() : open()), { look: "quiet", name: `Edit ${name}` });
   edit.ariaExpanded = "false";
   const kind = isSecret ? "Secret" : text === null && "Sensitive";
-  const hosts = stored && "hosts" in stored && stored.hosts.length > 0 && `sent only to ${stored.hosts.join(", ")}`;
+  const hosts = !!stored?.hosts?.length && `sent only to ${stored.hosts.join(", ")}`;
   const element = row({
     title: code(name),
     detail: facts(

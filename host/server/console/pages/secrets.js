@@ -49,7 +49,11 @@ export async function secretsPage({ params: { scope } }) {
     row({
       title: code(secret.name),
       badges: [secret.from_command && badge("From a host command"), secret.shared && badge("Shared", "info")],
-      detail: facts(secret.scope !== scope && secret.scope, ["set ", when(secret.updated)]),
+      detail: facts(
+        secret.scope !== scope && secret.scope,
+        !!secret.hosts?.length && `sent only to ${secret.hosts.join(", ")}`,
+        ["set ", when(secret.updated)],
+      ),
       aside: canEdit &&
         secret.scope === scope && [
           !isProject(scope) && shareButton(secret),
