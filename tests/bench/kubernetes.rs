@@ -1,12 +1,23 @@
 //! The Kubernetes backend beside `kubectl` on the same cluster, with the same image already on its node.
 
+use std::process::Command;
 use std::time::Instant;
 
 use crate::Bench;
 use crate::launch::repository;
-use crate::measure::{in_turns, time};
+use crate::measure::in_turns;
 use crate::report::{Row, Target};
-use crate::support::{Cluster, Run, World, eventually};
+use crate::support::{Cluster, Run, Running, World, eventually};
+
+/// Milliseconds until it prints `began`.
+fn until_output(command: &mut Command) -> (f64, Running) {
+    let (began, running) = (Instant::now(), command.start().slow());
+    while !running.printed().contains("began") {
+        assert!(began.elapsed().as_secs() < 120, "no output but {}", running.printed());
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+    (began.elapsed().as_secs_f64() * 1000.0, running)
+}
 
 pub fn launch_and_call(bench: &Bench) -> Vec<Row> {
     let (cluster, mut world) = (Cluster::start(), World::new());
@@ -28,19 +39,16 @@ pub fn launch_and_call(bench: &Bench) -> Vec<Row> {
             states.lines().count() == 2 && states.matches("Running").count() == 2
         });
     };
-    let mut ours = world.command(&["run", repo.path(), "--", "true"]);
+    let mut ours = world.command(&["run", repo.path(), "--", "echo", "began"]);
     let mut peer = cluster.command(&["run", "peer", "--restart=Never", "--image", image.as_str().unwrap()]);
     // The pod stays, so that the time is to the first command's output, and not to the node's report of its end.
     peer.args(["--attach", "--quiet", "--command", "--", "bash", "-c", "while echo began; do sleep 0.005; done"]);
     let round = |_| {
         settle();
-        let ours = time(&mut ours);
+        let (ours, running) = until_output(&mut ours);
+        running.finish().ok();
         settle();
-        let began = Instant::now();
-        let running = peer.start();
-        running.wait_for("began");
-        let theirs = began.elapsed().as_secs_f64() * 1000.0;
-        drop(running);
+        let (theirs, _) = until_output(&mut peer);
         cluster.kubectl(&["delete", "pod", "peer", "--now"]).ok();
         [ours, theirs]
     };
@@ -51,7 +59,12 @@ pub fn launch_and_call(bench: &Bench) -> Vec<Row> {
     let (runs, peer) = (bench.size(100, 10), || cluster.command(&["exec", name, "--", "true"]));
     let from_cli = in_turns(runs, [world.command(&["exec", &id, "--", "true"]), peer()]);
     vec![
-        Row::timed("`run -- true` from the pool, 200 files", "`kubectl run`", launches, Target::TimesFaster(5.0)),
+        Row::timed(
+            "`run` from the pool to first output, 200 files",
+            "`kubectl run`",
+            launches,
+            Target::TimesFaster(5.0),
+        ),
         Row::timed("`exec -- true` on Kubernetes", "`kubectl exec`", from_cli, Target::TimesFaster(10.0)),
     ]
 }
