@@ -12,7 +12,7 @@ mod scope;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use prestage::launch::Keepers;
 use prestage::words as events;
 use prestage::{Home, Launcher};
@@ -29,7 +29,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    match run(Cli::parse().command) {
+    match run(parse().command) {
         Ok(code) => code,
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
@@ -37,6 +37,15 @@ fn main() -> ExitCode {
             ExitCode::from(OWN_FAILURE)
         }
     }
+}
+
+/// Only the command that is called has its arguments built. The overview needs them all, for their descriptions.
+fn parse() -> Cli {
+    let mut cli = Cli::command();
+    if std::env::args_os().nth(1).is_none_or(|first| cli.find_subcommand(first).is_none()) {
+        cli.build();
+    }
+    Cli::from_arg_matches_mut(&mut cli.get_matches()).unwrap_or_else(|error| error.exit())
 }
 
 fn run(command: commands::Command) -> anyhow::Result<ExitCode> {

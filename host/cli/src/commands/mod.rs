@@ -16,6 +16,7 @@ mod image;
 pub mod keeper;
 mod lifecycle;
 mod limit;
+mod man;
 mod mcp;
 mod migrate;
 mod network;
@@ -38,6 +39,7 @@ use std::process::ExitCode;
 use prestage::Launcher;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     Run(run::Run),
     Launch(run::Launch),
@@ -89,6 +91,8 @@ pub enum Command {
     Migrate(migrate::Migrate),
     Completions(completions::Completions),
     #[command(hide = true)]
+    Man(man::Man),
+    #[command(hide = true)]
     Keeper(keeper::Keeper),
 }
 
@@ -135,6 +139,7 @@ impl Command {
             Self::Audit(command) => command.run(launcher).await?,
             Self::Apply(command) => command.run(launcher).await?,
             Self::Completions(command) => command.run()?,
+            Self::Man(command) => command.run()?,
         }
         Ok(ExitCode::SUCCESS)
     }
