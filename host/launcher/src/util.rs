@@ -1,7 +1,7 @@
 //! Odds and ends of running on tokio.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use prestage_model::{Context, Result};
 
@@ -25,5 +25,17 @@ pub fn shrink_after(output_bytes: u64) {
     if output_bytes > prestage_wire::MAX_CHUNK as u64 {
         // SAFETY: it touches only memory that is free.
         unsafe { libc::malloc_trim(0) };
+    }
+}
+
+/// Waits, for a few seconds at most, while far more threads want a core than there are cores.
+pub async fn let_a_rush_pass() {
+    let waiting = || std::fs::read_to_string("/proc/loadavg").ok()?.split([' ', '/']).nth(3)?.parse::<usize>().ok();
+    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    for _ in 0..20 {
+        if waiting().is_none_or(|waiting| waiting <= 3 || waiting <= 3 * cores()) {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(250)).await;
     }
 }

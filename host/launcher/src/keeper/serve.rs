@@ -243,6 +243,7 @@ impl Keeper {
     async fn tidy(&self) -> Result<()> {
         let (status, made_layer) = self.state(|state| (state.launch.status, std::mem::take(&mut state.made_layer)));
         if status == Status::Removed {
+            crate::util::let_a_rush_pass().await;
             let _turn = self.lifecycle.lock().await;
             self.destroy_all_but(None).await?;
         }
