@@ -3,6 +3,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use prestage_model::{Context, Result};
 
 /// Runs work that blocks on a thread where that is allowed.
@@ -38,4 +39,18 @@ pub async fn let_a_rush_pass() {
         }
         tokio::time::sleep(Duration::from_millis(250)).await;
     }
+}
+
+/// Text as one word of a shell.
+pub fn quote(text: &str) -> String {
+    shlex::Quoter::new().allow_nul(true).quote(text).unwrap_or_default().into_owned()
+}
+
+/// Matches each glob, and all that is in a folder that one matches.
+pub fn globs_and_below(globs: impl IntoIterator<Item = String>) -> Result<GlobSet, globset::Error> {
+    let mut set = GlobSetBuilder::new();
+    for pattern in globs.into_iter().flat_map(|glob| [format!("{glob}/**"), glob]) {
+        set.add(GlobBuilder::new(&pattern).literal_separator(true).build()?);
+    }
+    set.build()
 }

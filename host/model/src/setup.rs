@@ -162,3 +162,15 @@ pub struct Limits {
     /// Processes and threads.
     pub processes: Option<u64>,
 }
+
+impl Limits {
+    /// These, with each that is not set taken from `others`.
+    #[must_use]
+    pub fn or(self, others: Self) -> Self {
+        Self {
+            memory: self.memory.or(others.memory),
+            cpus: self.cpus.or(others.cpus),
+            processes: self.processes.or(others.processes),
+        }
+    }
+}

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::PORTS;
 use super::config::{Build, Command, Config};
+use crate::util::quote;
 
 /// Takes names and values in turn, so that all values are worked out before any is set.
 const HAND_OVER: &str = r#"hand_over() {
@@ -155,8 +156,4 @@ fn word(text: &str) -> Result<String, String> {
     }
     literal += rest;
     Ok(if literal.is_empty() && !word.is_empty() { word } else { word + &quote(&literal) })
-}
-
-fn quote(text: &str) -> String {
-    shlex::Quoter::new().allow_nul(true).quote(text).unwrap_or_default().into_owned()
 }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use globset::GlobSet;
 use prestage_model::{Context, Error, EventKind, Result, Setup};
 use prestage_plugin::Verdict;
 use prestage_wire::inside::HOME;
@@ -115,22 +115,11 @@ fn refusal(leaks: &[Leak]) -> Error {
 
 /// A glob is from the root, from the home folder with `~/`, or else from the working folder. A folder covers its content.
 fn allowed_paths(globs: &[String], dir: &str) -> Result<GlobSet> {
-    let mut set = GlobSetBuilder::new();
-    for glob in globs {
-        let full = match glob.strip_prefix("~/") {
-            Some(in_home) => format!("{HOME}/{in_home}"),
-            None if glob.starts_with('/') || glob.starts_with("**") => glob.clone(),
-            None => format!("{}/{}", globset::escape(dir), glob.trim_start_matches("./")),
-        };
-        let full = full.trim_end_matches('/');
-        for pattern in [full, &format!("{full}/**")] {
-            set.add(
-                GlobBuilder::new(pattern)
-                    .literal_separator(true)
-                    .build()
-                    .or_fail("script.allow-path", "read a glob")?,
-            );
-        }
-    }
-    set.build().or_fail("script.allow-path", "read the allowed paths")
+    let in_full = |glob: &String| match glob.strip_prefix("~/") {
+        Some(in_home) => format!("{HOME}/{in_home}"),
+        None if glob.starts_with('/') || glob.starts_with("**") => glob.clone(),
+        None => format!("{}/{}", globset::escape(dir), glob.trim_start_matches("./")),
+    };
+    let globs = globs.iter().map(|glob| in_full(glob).trim_end_matches('/').into());
+    crate::util::globs_and_below(globs).or_fail("script.allow-path", "read the allowed paths")
 }

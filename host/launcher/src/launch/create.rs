@@ -240,12 +240,7 @@ impl Launcher {
         network: Network,
         capture: Option<(Image, LayerId)>,
     ) -> Result<Recipe> {
-        let (name, Limits { memory, cpus, processes }) = &asked;
-        let limits = Limits {
-            memory: memory.or(plan.limits.memory),
-            cpus: cpus.or(plan.limits.cpus),
-            processes: processes.or(plan.limits.processes),
-        };
+        let (name, limits) = (&asked.0, asked.1.or(plan.limits));
         crate::profiles::check_limits(limits)?;
         let default = self.settings().get("PRESTAGE_IMAGE");
         let (image, capture) = match capture {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use prestage_model::{Context, Result};
 
 use crate::repo::git::{Git, parse_changes};
+use crate::util::quote;
 
 /// The user's uncommitted edits, as they went into the sandbox.
 pub struct Launched {
@@ -24,12 +25,8 @@ pub struct Merge<'a> {
     pub is_here: bool,
 }
 
-fn quoted(text: &str) -> String {
-    shlex::Quoter::new().allow_nul(true).quote(text).unwrap_or_default().into_owned()
-}
-
 fn words<'a>(paths: impl IntoIterator<Item = &'a str>) -> String {
-    paths.into_iter().map(quoted).collect::<Vec<_>>().join(" ")
+    paths.into_iter().map(quote).collect::<Vec<_>>().join(" ")
 }
 
 impl Merge<'_> {
@@ -39,7 +36,7 @@ impl Merge<'_> {
         let run = if self.is_here {
             "git".into()
         } else {
-            format!("git -C {}", quoted(git.dir().to_string_lossy().trim_end_matches('/')))
+            format!("git -C {}", quote(git.dir().to_string_lossy().trim_end_matches('/')))
         };
         let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules"];
         let Some(status) = git.query(&status).await? else { return Ok(None) };

@@ -101,11 +101,7 @@ impl ProfileChanges {
         setup.script = self.script.unwrap_or(setup.script);
         setup.timeout = self.timeout.unwrap_or(setup.timeout);
         setup.on_failure = self.on_failure.unwrap_or(setup.on_failure);
-        let limits = Limits {
-            memory: self.limits.memory.or(limits.memory),
-            cpus: self.limits.cpus.or(limits.cpus),
-            processes: self.limits.processes.or(limits.processes),
-        };
+        let limits = self.limits.or(limits);
         let image = self.image.or(image);
         if image.as_ref().is_some_and(|name| name.is_empty() || name.contains(char::is_whitespace)) {
             return Err(Error::new("profile.image", "an image's name is one word").hint("see `prestage image list`"));

@@ -1,12 +1,12 @@
 //! A profile that has another run ahead of it. The two are joined at each launch, so that edits to either count.
 
-use prestage_model::{FailurePolicy, Limits, Profile, ProfileSettings, Result, Scope, Setup, find_profile};
+use prestage_model::{FailurePolicy, Profile, ProfileSettings, Result, Scope, Setup, find_profile};
 use prestage_store::Catalog;
 
 use super::plan::namesakes;
 use super::{check_setup, revision};
 use crate::access::Trust;
-use crate::scan::script::quote;
+use crate::util::quote;
 
 /// Bash text that makes what has been handed over so far count for the rest of the script.
 pub const TAKE_HAND_OVER: &str = include_str!("take_hand_over.sh");
@@ -78,11 +78,6 @@ pub async fn with_first(
         // The first one's binds the launch too, as a limit of its own.
         network: setup.network.clone(),
     };
-    let Limits { memory, cpus, processes } = own.limits;
-    let limits = Limits {
-        memory: memory.or(limits.memory),
-        cpus: cpus.or(limits.cpus),
-        processes: processes.or(limits.processes),
-    };
+    let limits = own.limits.or(limits);
     Ok(ProfileSettings { setup: check_setup(joined)?, image: own.image.or(image), limits })
 }

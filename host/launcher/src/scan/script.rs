@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use prestage_model::scan::{Project, Scan, Supply, Variable};
 
 use super::Scanned;
+use crate::util::quote;
 
 /// Writes the steps that make a scanned repository ready to work in.
 pub fn setup_script(scanned: &Scanned) -> String {
@@ -131,10 +132,6 @@ pub(crate) fn within(dir: &str, own_path: Option<&str>, command: &str) -> String
     // Indenting would change a here-document.
     let indent = if command.contains("<<") { "\n" } else { "\n  " };
     format!("({indent}{}\n)", lines.join("\n").replace('\n', indent))
-}
-
-pub(crate) fn quote(text: &str) -> String {
-    shlex::try_quote(text).unwrap_or("''".into()).into()
 }
 
 /// A path as an argument that no command takes for an option.

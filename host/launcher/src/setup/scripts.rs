@@ -8,7 +8,8 @@ use super::inputs::Grants;
 use super::record::local_url;
 use super::{App, Author, Record, Step};
 use crate::profiles::TAKE_HAND_OVER;
-use crate::scan::script::{Script, copy_example, folder, quote, set_variable, within};
+use crate::scan::script::{Script, copy_example, folder, set_variable, within};
+use crate::util::quote;
 
 pub const AWAIT_APP: &str = include_str!("await_app.sh");
 

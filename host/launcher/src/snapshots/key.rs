@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use globset::GlobSet;
 use prestage_model::{Context, Result};
 use prestage_sandbox::LayerId;
 use serde::{Deserialize, Serialize};
@@ -52,20 +52,12 @@ impl Key {
 
 /// As in `.gitignore`: a glob with no slash matches at any depth, and a folder stands for all that is in it.
 fn compile(globs: &[String]) -> Result<GlobSet> {
-    let mut set = GlobSetBuilder::new();
-    for glob in globs.iter().map(|glob| glob.trim_end_matches('/')) {
-        let from_top = if glob.contains('/') {
-            glob.trim_start_matches("./").trim_start_matches('/').into()
-        } else {
-            format!("**/{glob}")
-        };
-        for pattern in [format!("{from_top}/**"), from_top] {
-            set.add(
-                GlobBuilder::new(&pattern).literal_separator(true).build().or_fail("profile.watch", "read a glob")?,
-            );
-        }
-    }
-    set.build().or_fail("profile.watch", "read the watched globs")
+    let from_top = |glob: &str| match glob.contains('/') {
+        true => glob.trim_start_matches("./").trim_start_matches('/').into(),
+        false => format!("**/{glob}"),
+    };
+    let globs = globs.iter().map(|glob| from_top(glob.trim_end_matches('/')));
+    crate::util::globs_and_below(globs).or_fail("profile.watch", "read the watched globs")
 }
 
 #[cfg(test)]
