@@ -47,6 +47,25 @@ pub async fn places(git: &Git) -> Result<Option<Places>> {
     }
 }
 
+async fn places_and_config(git: &Git) -> (Result<Option<Places>>, Result<BTreeMap<String, String>>) {
+    let Some(top) = plain_top(git.dir()) else { return tokio::join!(places(git), git.config(&[])) };
+    let config = git.config(&[]).await;
+    let setting = |key: &str| config.as_ref().ok()?.get(key).map(String::as_str);
+    if setting("core.bare") != Some("false") || setting("core.worktree").is_some() {
+        return (places(git).await, config);
+    }
+    let object_format = setting("extensions.objectformat").unwrap_or("sha1").into();
+    (Ok(Some(Places { common: top.join(".git"), top, is_bare: false, object_format })), config)
+}
+
+/// The folder, if it is the top of a checkout of the usual kind, about which git need not be started to ask.
+fn plain_top(dir: &Path) -> Option<PathBuf> {
+    let (top, head) = (dir.canonicalize().ok()?, std::fs::read(dir.join(".git/HEAD")).ok()?);
+    let has_folder = |name| top.join(name).symlink_metadata().is_ok_and(|it| it.is_dir());
+    let is_plain = head.starts_with(b"ref: refs/") && [".git", ".git/objects", ".git/refs"].into_iter().all(has_folder);
+    (is_plain && !top.join(".git/commondir").exists()).then_some(top)
+}
+
 /// What tells the project of the checkout that `dir` is in: its remotes, origin first, or else its full path.
 /// Outside a checkout there is nothing.
 pub async fn identities(dir: &Path) -> Result<Vec<String>> {
@@ -55,8 +74,7 @@ pub async fn identities(dir: &Path) -> Result<Vec<String>> {
 
 /// The same as they are written, so that git can fetch from them.
 pub async fn origins(dir: &Path) -> Result<Vec<String>> {
-    let git = Git::at(dir);
-    let (places, config) = tokio::join!(places(&git), git.config(&[]));
+    let (places, config) = places_and_config(&Git::at(dir)).await;
     places?.map_or(Ok(Vec::new()), |places| Ok(origins_of(&places.top, &config?)))
 }
 
@@ -81,7 +99,7 @@ fn remotes(config: &BTreeMap<String, String>) -> impl Iterator<Item = (&str, &st
 pub async fn read(dir: &Path, reference: Option<&str>) -> Result<Option<(Source, Author)>> {
     let git = Git::at(dir);
     let status = async { if reference.is_none() { Some(git.text(&STATUS).await) } else { None } };
-    let (status, places, refs, config) = tokio::join!(status, places(&git), git.refs(), git.config(&[]));
+    let (status, (places, config), refs) = tokio::join!(status, places_and_config(&git), git.refs());
     let Some(places) = places? else { return Ok(None) };
     let (config, shown) = (config?, places.top.display().to_string());
 
