@@ -23,7 +23,6 @@ mod main_job;
 mod mcp;
 mod network;
 mod network_settings;
-mod network_tools;
 mod packages;
 mod plugins;
 mod presets;
