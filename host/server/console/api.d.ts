@@ -166,6 +166,7 @@ declare namespace Api {
     name: string;
     store_as: "secret" | "variable";
     found: string;
+    hosts: string[];
     optional: boolean;
   }
   interface SetupRun {

@@ -63,7 +63,7 @@ fn a_saved_variable_reaches_a_live_sandbox() {
     let server = Server::start(&world);
     server.put(AT_SHOP, json!({})).ok();
     let id = server.launch(json!({ "scope": SHOP }));
-    let changed = server.post(&format!("{AT_SHOP}/variables/import"), json!({ "content": "A=1\r\nB=2\r\n" })).ok();
+    let changed = server.post(&format!("{AT_SHOP}/variables"), json!({ "content": "A=1\r\nB=2\r\n" })).ok();
     assert_eq!(changed["reached"], json!([id]));
     assert_eq!(server.call(&id, "echo $A$B")["stdout"], "12\n");
     server.delete(&format!("{AT_SHOP}/variables/B")).ok();

@@ -17,7 +17,7 @@ function needField(need, isStored) {
   const reach = need.store_as === "secret" ? "only install steps get it" : "the app and the agent get it";
   const help = facts(
     prose(need.found),
-    reach,
+    need.hosts.length ? `sent only to ${need.hosts.join(", ")}` : reach,
     isStored ? "leave it empty to keep the stored value" : need.optional && "optional",
   );
   return {
@@ -74,7 +74,8 @@ export async function setupForm({ scope, needs, existing_profile }, repository, 
     for (const { need, value } of fields
       .filter((it) => it.value())
       .sort((a, b) => +b.need.optional - +a.need.optional)) {
-      if (need.store_as === "secret") await storeSecret(scope, need.name, value());
+      const hosts = need.hosts.length ? need.hosts : undefined;
+      if (need.store_as === "secret") await storeSecret(scope, need.name, value(), hosts);
       else await storeVariables(scope, [{ name: need.name, value: value(), sensitive: true }]);
     }
     await post(path`setups/${id}/run`, { wait: false });

@@ -74,7 +74,7 @@ function addVariable(scope) {
 /** @param {string} scope */
 function importVariables(scope) {
   const content = textarea("", { class: "mono", rows: 8, required: true });
-  const submit = () => post(path`scopes/${scope}/variables/import`, { content: content.value }).then(reportSaved);
+  const submit = () => post(path`scopes/${scope}/variables`, { content: content.value }).then(reportSaved);
   dialog(
     { title: "Import variables", action: "Import", submit, after: refresh },
     field("Contents of a .env file", content, "Those that look like credentials are stored as sensitive."),

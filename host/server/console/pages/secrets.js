@@ -9,8 +9,11 @@ import { refresh } from "../lib/router.js";
 import { inEffect, isProject } from "../lib/scopes.js";
 import { may } from "../lib/session.js";
 
-/** @param {string} scope @param {string} name @param {string} value @returns {Promise<{warnings: string[]}>} */
-export const storeSecret = (scope, name, value) => put(path`scopes/${scope}/secrets/${name}`, { value });
+/**
+ * @param {string} scope @param {string} name @param {string} value @param {string[]} [hosts]
+ * @returns {Promise<{warnings: string[]}>}
+ */
+export const storeSecret = (scope, name, value, hosts) => put(path`scopes/${scope}/secrets/${name}`, { value, hosts });
 
 /** @param {string} scope @param {Api.Secret} [secret] */
 function askForValue(scope, secret) {

@@ -75,7 +75,7 @@ pub fn routes() -> Vec<Route> {
         //
         list::<ListVariables, _>("GET /v1/variables", "listVariables", View),
         Route::new("PATCH /v1/scopes/{scope}/variables", "setVariables", Admin, run::<SetVariables>),
-        Route::new("POST /v1/scopes/{scope}/variables/import", "importVariables", Admin, import_variables),
+        Route::new("POST /v1/scopes/{scope}/variables", "importVariables", Admin, import_variables),
         Route::new("DELETE /v1/scopes/{scope}/variables/{name}", "removeVariable", Admin, remove_variable),
         //
         list::<ListCeilings, _>("GET /v1/ceilings", "listCeilings", View),
