@@ -64,8 +64,8 @@ pub fn server(bench: &Bench) -> Vec<Row> {
     let ids: Vec<String> = (0..sandboxes).map(launch).collect();
     let readers: Vec<_> = ids.iter().cycle().take(streams).map(|id| follow(&server, id)).collect();
 
-    // Far more than the sockets between hold, so that the server really is held up on this reader.
     let mut stalled = server.events(&format!("/v1/launches/{}/events?output=true", ids[0]));
+    // Far more than the sockets between hold, so that the server really is held up on this reader.
     let flood = json!({ "command": "head -c 200000000 /dev/zero | tr '\\0' x" }).to_string();
     let _stalled_call = server.stream("POST", &format!("/v1/launches/{}/calls/stream", launch(0)), flood);
 

@@ -1,5 +1,6 @@
 //! PostgreSQL as the store, and several servers on it, each with a state folder of its own.
 
+mod background;
 mod migrate;
 mod trouble;
 

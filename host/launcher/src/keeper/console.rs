@@ -69,10 +69,14 @@ impl Console {
         let jobs = self.jobs.get_or_init(|| {
             let (sender, jobs) = mpsc::channel();
             let (settings, stop) = (lock(&self.settings).take().expect("it is taken once"), self.stop.clone());
-            std::thread::spawn(move || match Reader::new(settings, stop.clone()) {
+            let read = move || match Reader::new(settings, stop.clone()) {
                 Ok(reader) => reader.run(&jobs),
                 Err(error) => drop(stop.set(error)),
-            });
+            };
+            if let Err(cause) = std::thread::Builder::new().name("console".into()).spawn(read) {
+                let error = Error::new("host.threads", format!("could not start a thread to read the output: {cause}"));
+                let _ = self.stop.set(error.hint("stop some sandboxes, or raise this process's limit of tasks"));
+            }
             sender
         });
         // A reader that could not start has said so through `stop`.
