@@ -28,6 +28,7 @@ use std::os::fd::OwnedFd;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use config::Config;
+pub use policy::off_limits;
 pub use rules::{Cause, Fence, MAX_REPORTED, Policy, Refusal};
 
 /// The most TCP connections that one sandbox has open, or half of this process's file limit if that is less.

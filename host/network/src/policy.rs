@@ -1,6 +1,6 @@
 //! The one place that decides what a sandbox may reach.
 
-use std::net::{Ipv4Addr, SocketAddrV4};
+use std::net::{IpAddr, Ipv4Addr, SocketAddrV4};
 
 use prestage_model::network::{Destination, Protocol};
 use prestage_wire::net;
@@ -59,6 +59,17 @@ pub(crate) fn judge(config: &Config, to: SocketAddrV4, protocol: Protocol) -> Op
     let name = name.filter(|name| policy.allows(&Destination { address: None, ..named(Some(name)) }));
     let by_proxy = name.and_then(|name| Some((proxies?.for_host(name, port)?.clone(), name.clone())));
     Some(Route::Server { address, by_proxy })
+}
+
+/// Why the host must not connect to this address on a stranger's word, if it must not.
+pub fn off_limits(ip: IpAddr) -> Option<&'static str> {
+    match ip.to_canonical() {
+        IpAddr::V4(ip) => never_reachable(ip),
+        IpAddr::V6(ip) if ip.is_unicast_link_local() || ip.segments() == [0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254] => {
+            Some("it is a link-local or metadata address")
+        }
+        IpAddr::V6(ip) => (ip.is_loopback() || std::net::UdpSocket::bind((ip, 0)).is_ok()).then_some("it is the host"),
+    }
 }
 
 /// Safety rule 7: why no policy allows this address, if none does.

@@ -36,6 +36,24 @@ fn a_repository_on_the_host_is_refused_wherever_one_is_named() {
 }
 
 #[test]
+fn a_token_cannot_have_the_server_call_its_own_host() {
+    let mut host = World::new();
+    host.unset("PRESTAGE_LOCAL_GIT");
+    let (server, listener) = (Server::start(&host), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    server.put("/v1/scopes/acme:web:shop", json!({})).ok();
+    for start in
+        ["http://127.0.0.1", "https://localhost", "git://127.0.0.1", "http://2130706433", "http://[::ffff:127.0.0.1]"]
+    {
+        let url = format!("{start}:{}/private.git", listener.local_addr().unwrap().port());
+        for route in ["/v1/launches", "/v1/scans"] {
+            server.post(route, json!({ "scope": SHOP, "repository": { "url": url } })).problem(403, "access.host");
+        }
+    }
+    listener.set_nonblocking(true).unwrap();
+    assert!(listener.accept().is_err());
+}
+
+#[test]
 fn commands_keys_and_files_of_the_host_are_the_operators_alone() {
     let mut host = World::new();
     let nowhere = closed_address(&host);

@@ -35,7 +35,7 @@ await flow(async (ui, page) => {
   const reader = await page.getByRole("dialog").locator("code").innerText();
   await ui.answer("Done");
   await ui.sees("acme/web/shop", ui.row("reader"));
-  assert(!(await page.content()).includes(reader));
+  await page.waitForFunction((secret) => !document.documentElement.outerHTML.includes(secret), reader);
   await ui.inspect("tokens");
   await ui.press("Audit log");
   await ui.sees("Create token reader");
@@ -48,7 +48,7 @@ await flow(async (ui, page) => {
 
   // On a phone the sections are behind the menu.
   await page.setViewportSize({ width: 360, height: 740 });
-  assert(await ui.control("Sign out").isHidden());
+  await ui.control("Sign out").waitFor({ state: "hidden" });
   await ui.press("Menu");
   await ui.press("Sign out");
   await ui.heading("Sign in");

@@ -100,6 +100,8 @@ impl World {
         world.set("PRESTAGE_IMAGE", IMAGE);
         world.set("PRESTAGE_BASE_IMAGE", format!("{}/debian:12", CLOSED_PORT.1));
         world.set("GIT_CONFIG_NOSYSTEM", "1");
+        // Every git server of a test is on this machine.
+        world.set("PRESTAGE_LOCAL_GIT", "1");
         world.set("LANG", "C.UTF-8");
         // No test may find the machine's own engine.
         world.set("DOCKER_HOST", format!("unix://{}/no-engine", world.dir().display()));

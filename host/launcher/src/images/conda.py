@@ -18,7 +18,7 @@ async def main(cache: Path, action: str, args: list[str]) -> None:
         found = await gateway.query([CHANNEL], [subdir], args, recursive=False)  # type: ignore[list-item]
         versions = [str(record.version) for records in found for record in records]
         if not versions:
-            sys.exit(f"{CHANNEL} has no {args[0]} at all")
+            raise LookupError(f"it has no {args[0]} at all")
         print("\n".join(versions))
         return
     prefix, *specs = args
@@ -30,7 +30,12 @@ async def main(cache: Path, action: str, args: list[str]) -> None:
 
 
 if __name__ == "__main__":
+    code = 0
     try:
         asyncio.run(main(Path(sys.argv[1]), sys.argv[2], sys.argv[3:]))
     except Exception as error:  # noqa: BLE001
-        sys.exit(f"{CHANNEL}: {error}")
+        print(f"{CHANNEL}: {error}", file=sys.stderr)
+        code = 1
+    # Rattler's threads may still call into Python, which crashes if it is shutting down.
+    sys.stdout.flush()
+    os._exit(code)

@@ -97,7 +97,7 @@ impl Operation for Push {
                 Git::at(scratch.path()).env("GIT_DIR", scratch.path()).also_reading(&places.common.join("objects"))
             }
         };
-        let (outside, url) = reach.contact(outside, &url)?;
+        let (outside, url) = reach.contact(outside, &url).await?;
         let remote = Remote { url, git: &outside, reach: &reach };
         let mut has = vec![git.having(top.clean.tips()).await?];
         has.extend(source.parts[1..].iter().map(|part| part.clean.tips().cloned().collect()));

@@ -37,10 +37,10 @@ pub async fn take_turn(dir: PathBuf) -> Result<File> {
 
 impl<'a> Mirror<'a> {
     /// A token gets its project's own copy, which holds only what was fetched with that project's rights.
-    pub fn of(launcher: &'a Launcher, reach: &'a Reach, url: &str) -> Result<Self> {
+    pub async fn of(launcher: &'a Launcher, reach: &'a Reach, url: &str) -> Result<Self> {
         let owner = reach.owner.as_ref().map(|project| format!("{project} has ")).unwrap_or_default();
         let dir = cached_dir(launcher, &(owner + &normalize_remote(url)))?;
-        let (git, url) = reach.contact(Git::at(&dir).env("GIT_DIR", &dir), url)?;
+        let (git, url) = reach.contact(Git::at(&dir).env("GIT_DIR", &dir), url).await?;
         Ok(Self { launcher, reach, url, git })
     }
 

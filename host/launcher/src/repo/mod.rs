@@ -178,7 +178,7 @@ impl Launcher {
     }
 
     async fn read_url(&self, reach: &Reach, url: &str, reference: Option<&str>) -> Result<Source> {
-        let part = mirror::Mirror::of(self, reach, url)?.read(reference).await?;
+        let part = mirror::Mirror::of(self, reach, url).await?.read(reference).await?;
         let identity = normalize_remote(url);
         let (shown, name) = (remote_without_credentials(url), folder_name(&identity));
         Ok(Source { shown, name, identities: vec![identity], parts: vec![part], ..Source::default() })

@@ -10,6 +10,8 @@ use crate::Launcher;
 use crate::launch::unknown_launch;
 use crate::projects::GitCredential;
 
+/// Consent to tokens naming a git server on the host itself.
+const LOCAL_GIT: &str = "PRESTAGE_LOCAL_GIT";
 const DEFAULT_USER: &str = "x-access-token";
 /// It answers from git's environment, so that the value is on no command line and in no file.
 const HELPER: &str = r#"!f() { test "$1" = get && printf 'username=%s\npassword=%s\n' "$PRESTAGE_GIT_USER" "$PRESTAGE_GIT_PASSWORD"; }; f"#;
@@ -44,6 +46,8 @@ pub(crate) struct Reach {
     stored: Vec<Login>,
     /// A `file:` URL that the operator gave the project.
     on_host: Option<String>,
+    /// Whether the host's own addresses and link-local ones are closed, as they are to a sandbox.
+    is_guarded: bool,
 }
 
 impl Launcher {
@@ -88,7 +92,8 @@ impl Launcher {
 
     async fn reach_of(&self, project: &Scope, is_confined: bool) -> Result<Reach> {
         let stored = self.store().await?.catalog().await.git_logins(project).await?;
-        Ok(Reach { owner: is_confined.then(|| project.clone()), stored, ..Reach::default() })
+        let is_guarded = is_confined && self.settings().get(LOCAL_GIT).as_deref() != Some("1");
+        Ok(Reach { owner: is_confined.then(|| project.clone()), stored, is_guarded, ..Reach::default() })
     }
 
     /// For a repository that is to be stored: a token may give only a URL on a network.
@@ -108,7 +113,7 @@ impl Reach {
     }
 
     /// A git that has just the rights for this remote, and the URL to give it.
-    pub fn contact(&self, git: Git, url: &str) -> Result<(Git, String)> {
+    pub async fn contact(&self, git: Git, url: &str) -> Result<(Git, String)> {
         if self.is_hosts_own(url) {
             return Ok((git, url.into()));
         }
@@ -118,17 +123,27 @@ impl Reach {
         let login = self.login(url);
         let (url, git) = (web_url(url)?, git.isolated().env("GIT_ALLOW_PROTOCOL", "https:http:git"));
         let shown = remote_without_credentials(url.as_str());
-        let Some(GitCredential { username, password }) = login.map(|login| &login.credential) else {
-            return Ok((git, shown));
-        };
-        let git = git
-            .env("PRESTAGE_GIT_USER", username.as_deref().unwrap_or(DEFAULT_USER))
-            .env("PRESTAGE_GIT_PASSWORD", password)
-            .env("GIT_CONFIG_COUNT", "2")
-            .env("GIT_CONFIG_KEY_0", format!("credential.{}.helper", url.origin().ascii_serialization()))
-            .env("GIT_CONFIG_VALUE_0", HELPER)
-            .env("GIT_CONFIG_KEY_1", "http.followRedirects")
-            .env("GIT_CONFIG_VALUE_1", "false");
+        let (mut git, mut settings) = (git, Vec::new());
+        if self.is_guarded {
+            settings.extend(checked_addresses(&url).await?.map(|pin| ("http.curloptResolve".into(), pin)));
+        }
+        if let Some(GitCredential { username, password }) = login.map(|login| &login.credential) {
+            git = git.env("PRESTAGE_GIT_USER", username.as_deref().unwrap_or(DEFAULT_USER));
+            git = git.env("PRESTAGE_GIT_PASSWORD", password);
+            settings.push((format!("credential.{}.helper", url.origin().ascii_serialization()), HELPER.into()));
+        }
+        if self.is_guarded || login.is_some() {
+            settings.push(("http.followRedirects".into(), "false".into()));
+        }
+        let names = [
+            ["GIT_CONFIG_KEY_0", "GIT_CONFIG_VALUE_0"],
+            ["GIT_CONFIG_KEY_1", "GIT_CONFIG_VALUE_1"],
+            ["GIT_CONFIG_KEY_2", "GIT_CONFIG_VALUE_2"],
+        ];
+        git = git.env("GIT_CONFIG_COUNT", settings.len().to_string());
+        for ([key_name, value_name], (key, value)) in names.into_iter().zip(settings) {
+            git = git.env(key_name, key).env(value_name, value);
+        }
         Ok((git, shown))
     }
 
@@ -140,9 +155,9 @@ impl Reach {
             (true, _) => {
                 Some(format!("the project's git credential was used, and follows no redirect; `{command}` replaces it"))
             }
-            (false, Some(_)) => {
-                Some(format!("the host's git credentials are never lent; `{command}` stores the project's own"))
-            }
+            (false, Some(_)) => Some(format!(
+                "the host's git credentials are never lent, and no redirect is followed; `{command}` stores the project's own"
+            )),
             (false, None) => None,
         }
     }
@@ -152,6 +167,21 @@ impl Reach {
         let logins = self.given.iter().chain(&self.stored);
         prestage_mask::Secrets::new(logins.map(|login| ("credential", &login.credential.password))).mask_str(said)
     }
+}
+
+/// The remote's addresses in the form that makes git use no others. A name that only a proxy knows has none.
+async fn checked_addresses(url: &Url) -> Result<Option<String>> {
+    let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(9418));
+    let found = tokio::net::lookup_host(format!("{host}:{port}")).await.into_iter().flatten();
+    let mut addresses = Vec::new();
+    for ip in found.map(|address| address.ip()) {
+        if let Some(why) = prestage_network::off_limits(ip) {
+            return Err(Error::new("access.host", format!("a token may not have the server call {host}: {why}"))
+                .hint(format!("give the repository's public URL, or have the operator set {LOCAL_GIT}=1")));
+        }
+        addresses.push(if ip.is_ipv6() { format!("[{ip}]") } else { ip.to_string() });
+    }
+    Ok((url.domain().is_some() && !addresses.is_empty()).then(|| format!("{host}:{port}:{}", addresses.join(","))))
 }
 
 fn not_on_a_network() -> Error {

@@ -121,7 +121,7 @@ async fn read(
     if !is_wanted {
         return Ok(None);
     }
-    let part = Mirror::of(launcher, reach, &url)?.untrusted().read(Some(commit)).await?;
+    let part = Mirror::of(launcher, reach, &url).await?.untrusted().read(Some(commit)).await?;
     Ok(Some(Parent { part, url, as_it_stands: false }))
 }
 

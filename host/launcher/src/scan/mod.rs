@@ -111,7 +111,7 @@ impl ScanRepository {
             Repository::Around(dir) => folder::open(dir, true, reference).await,
             Repository::Folder(dir) => folder::open(dir, false, reference).await,
             Repository::Url(url) => {
-                let mirror = Mirror::of(launcher, &reach, url)?;
+                let mirror = Mirror::of(launcher, &reach, url).await?;
                 let files =
                     commit::files(&mirror.git, mirror.read(reference).await?.clean.commit.as_deref(), true).await?;
                 Ok(Opened { files, identities: vec![normalize_remote(url)], subfolder: None })

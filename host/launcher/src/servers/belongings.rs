@@ -114,7 +114,7 @@ impl Launcher {
             let url = if index == 0 { Some(&source.shown) } else { part.clean.config.get("remote.origin.url") };
             let (Some(url), Some(commit)) = (url, &part.clean.commit) else { continue };
             if !matches!(Git::at(&part.dir).commit(commit).await, Ok(Some(_))) {
-                let mirror = Mirror::of(self, &reach, url)?;
+                let mirror = Mirror::of(self, &reach, url).await?;
                 part.dir = if index == 0 { mirror } else { mirror.untrusted() }.read(Some(commit)).await?.dir;
             }
         }
