@@ -144,7 +144,7 @@ fn settings_that_cannot_be_had_are_refused_with_the_way_out() {
         ("DOCKER_HOST", "ssh://example.com", "forward its socket"),
         ("PRESTAGE_DOCKER_RUNTIME", "sysbox-runc", "has no runtime"),
         ("PRESTAGE_DOCKER_PRIVILEGED", "maybe", "set it to 1"),
-        ("PRESTAGE_BACKEND", "dokcer", "native or docker"),
+        ("PRESTAGE_BACKEND", "dokcer", "native, docker or kubernetes"),
     ] {
         let mut world = World::new();
         world.set(name, value);

@@ -1,5 +1,6 @@
 //! Odds and ends of running on tokio.
 
+use std::cell::LazyCell;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -32,12 +33,12 @@ pub fn shrink_after(output_bytes: u64) {
 /// Waits, for a few seconds at most, while far more threads want a core than there are cores.
 pub async fn let_a_rush_pass() {
     let waiting = || std::fs::read_to_string("/proc/loadavg").ok()?.split([' ', '/']).nth(3)?.parse::<usize>().ok();
-    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-    for _ in 0..20 {
-        if waiting().is_none_or(|waiting| waiting <= 3 || waiting <= 3 * cores()) {
+    let cores = LazyCell::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    for _ in 0..10 {
+        if waiting().is_none_or(|waiting| waiting <= 3 || waiting <= 3 * *cores) {
             return;
         }
-        tokio::time::sleep(Duration::from_millis(250)).await;
+        tokio::time::sleep(Duration::from_millis(500)).await;
     }
 }
 

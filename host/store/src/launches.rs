@@ -42,6 +42,16 @@ impl Store {
         detail: &impl Serialize,
         secrets: &[(String, Secret)],
     ) -> Result<()> {
+        loop {
+            match self.try_launch(launch, detail, secrets).await {
+                // The database restarted, and others were counted against the quota meanwhile. Nothing was stored.
+                Err(error) if error.code == crate::CONFLICT => {}
+                created => return created,
+            }
+        }
+    }
+
+    async fn try_launch(&self, launch: &Launch, detail: &impl Serialize, secrets: &[(String, Secret)]) -> Result<()> {
         let Launch { id, scope, status, created, .. } = launch;
         let (record, detail) = (Value::json(launch)?, self.encrypt_detail(id, detail)?);
         let sql = "INSERT INTO launches (id, scope, status, created, record, detail) VALUES ($1, $2, $3, $4, $5, $6)";

@@ -45,6 +45,9 @@ pub use crate::launches::LaunchFilter;
 pub use crate::machines::Machine;
 pub use crate::migration::Migration;
 
+/// The code for a change that a broken connection undid, and that cannot be replayed to the same effect.
+const CONFLICT: &str = "store.conflict";
+
 /// The database and its key. Clones share their connections.
 #[derive(Clone)]
 pub struct Store {

@@ -34,6 +34,8 @@ pub enum Request {
         force: bool,
     },
     Describe,
+    /// Store the events that wait for their batch, and hang up.
+    Flush,
     /// Stops the sandbox if it is past one of these.
     Enforce(crate::background::TimeLimits),
     Start,

@@ -183,6 +183,12 @@ impl Post {
         let (mut from, mut to) = protocol::split(client);
         let _ = to.send(&Reply::Hello(VERSION), &[]).await;
         let Ok((request, _)) = from.receive().await else { return };
+        if matches!(request, Request::Flush) {
+            if let Some(keeper) = self.keeper.get() {
+                log_failure(keeper.journal.flush().await);
+            }
+            return;
+        }
         let is_call = matches!(request, Request::Call { .. });
         let is_begin = matches!(request, Request::Begin { .. });
         let result = self.handle(request, &mut from, &mut to).await;
@@ -232,7 +238,7 @@ impl Post {
             Request::Remove { force } => keeper.remove(force).await?,
             Request::Pulled { branch, states } => keeper.pulled(branch, states).await?,
             Request::Pushed { remote, branch, whole } => keeper.pushed(remote, branch, whole).await?,
-            Request::Describe | Request::Begin { .. } => {}
+            Request::Describe | Request::Flush | Request::Begin { .. } => {}
         }
         encode(keeper.launch())
     }

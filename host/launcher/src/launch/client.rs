@@ -67,6 +67,16 @@ impl Launcher {
         UnixStream::connect(short_path(&dir, SOCKET)).await.ok()
     }
 
+    /// Has a keeper on this machine store what has happened so far. One that is frozen holds no reader up for long.
+    pub(super) async fn flush_keeper(&self, id: &LaunchId) {
+        let Some((mut from, mut to)) = self.dial(id).await.map(protocol::split) else { return };
+        let flushed = async {
+            let _ = to.send(&Request::Flush, &[]).await;
+            while from.receive::<Reply>().await.is_ok() {}
+        };
+        let _ = tokio::time::timeout(Duration::from_secs(2), flushed).await;
+    }
+
     /// Starts a keeper, and returns the socket of its first client.
     pub(super) fn start_keeper(&self, id: &LaunchId) -> Result<UnixStream> {
         let start = || {

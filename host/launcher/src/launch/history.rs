@@ -145,6 +145,7 @@ impl Operation for ReadTimeline {
 
     async fn run(self, launcher: &Launcher) -> Result<Vec<Event>> {
         launcher.settled(&self.id).await?;
+        launcher.flush_keeper(&self.id).await;
         launcher.store().await?.events(&self.id, self.after, self.limit.unwrap_or(u32::MAX)).await
     }
 }

@@ -130,7 +130,7 @@ impl Database {
             let answer = transaction.run(sql, params.clone()).await?;
             match transaction.commit().await {
                 // No one has seen the first answer.
-                Err(error) if error.code == transaction::CONFLICT => {}
+                Err(error) if error.code == crate::CONFLICT => {}
                 committed => return committed.map(|()| answer),
             }
         }

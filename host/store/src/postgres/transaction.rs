@@ -15,8 +15,6 @@ use super::{Database, Failure};
 use crate::fence;
 use crate::sql::{Row, Value, params};
 
-pub const CONFLICT: &str = "store.conflict";
-
 /// A process that freezes must not hold up the other writers for long.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'";
 const BEGIN_BULK: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
@@ -190,6 +188,6 @@ impl Transaction {
 }
 
 fn conflict() -> Error {
-    Error::new(CONFLICT, "the connection to the database broke during a change, and none of that was stored")
+    Error::new(crate::CONFLICT, "the connection to the database broke during a change, and none of that was stored")
         .hint("try again")
 }
