@@ -1,4 +1,4 @@
-//! Links the program at a fixed address. Moving its 80,000 pointers took half of each start, and 1.3 MB of each keeper.
+//! Links the program at a fixed address. Moving its 80,000 pointers cost each start a millisecond, and each keeper 1 MB.
 
 fn main() {
     println!("cargo::rerun-if-env-changed=PRESTAGE_PIE");
