@@ -35,7 +35,8 @@ await flow(async (ui, page) => {
   const reader = await page.getByRole("dialog").locator("code").innerText();
   await ui.answer("Done");
   await ui.sees("acme/web/shop", ui.row("reader"));
-  await page.waitForFunction((secret) => !document.documentElement.outerHTML.includes(secret), reader);
+  await page.locator("dialog").waitFor({ state: "detached" });
+  assert(!(await page.content()).includes(reader));
   await ui.inspect("tokens");
   await ui.press("Audit log");
   await ui.sees("Create token reader");
