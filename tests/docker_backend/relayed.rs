@@ -33,7 +33,9 @@ fn holds_with(name: &str, value: &str, kernel_says: &str) {
 
     let call = |args: &[&str]| sandbox.run("exec", args);
     call(&["-c", "cd /tmp; export KEPT=yes; sleep 601 &"]).ok();
-    call(&["--timeout", "1s", "-c", "sudo sleep 602 & sleep 603"]).exits(124);
+    // Processes that come and go while the call is being ended must not cost the earlier call's service its life.
+    let lingering = "sudo sleep 602 & sh -c 'trap \"sleep 0.1; sleep 0.1\" TERM; sleep 603'";
+    call(&["--timeout", "2s", "-c", lingering]).exits(124);
     crate::support::eventually("the call's processes to end", || sandbox.sh("pgrep -f '^sleep 60[23]'").code == 1);
     assert_eq!(call(&["-c", "echo $PWD $KEPT; pgrep -cfx 'sleep 601'"]).ok().stdout, "/tmp yes\n1\n");
 

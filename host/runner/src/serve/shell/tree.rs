@@ -1,5 +1,6 @@
 //! Tells the processes of one call from the services that earlier calls started in the same shell.
 
+use std::collections::HashSet;
 use std::io;
 use std::time::Duration;
 
@@ -38,17 +39,19 @@ impl Tree {
         is_child && (process.started, process.pid) > (self.tick, self.last_pid)
     }
 
-    /// Ends them and the shell. That is stopped first and killed last, so it starts nothing more and keeps the orphans.
+    /// Ends them and the shell, which goes first so that it starts nothing more. It is not stopped instead: gVisor hangs
+    /// up on a whole process group, services included, when a member ends while another is stopped.
     pub fn end(&self, grace: Duration) -> io::Result<()> {
         let started = Stat::of(self.shell).and_then(|stat| stat.field::<u64>(22));
         if started.is_some_and(|started| started > self.tick) {
             // The id has passed to another process.
             return Ok(());
         }
-        processes::signal(&[self.shell], Signal::STOP);
-        let ended = processes::end(grace, |process| self.holds(process));
+        // A child with a session of its own is known only by its parent.
+        let before = processes::list();
         processes::signal(&[self.shell], Signal::KILL);
-        ended
+        let children: HashSet<_> = before?.iter().filter(|it| self.holds(it)).map(|it| (it.pid, it.started)).collect();
+        processes::end(grace, |process| self.holds(process) || children.contains(&(process.pid, process.started)))
     }
 }
 
