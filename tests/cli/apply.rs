@@ -6,8 +6,8 @@ use crate::support::{World, project_path};
 
 /// The example in the docs, with its script, in a folder that is not the working one.
 fn documented(world: &World) -> String {
-    let page = std::fs::read_to_string(project_path("docs/apply.md")).unwrap();
-    world.file("team/profiles/node.sh", "set -euo pipefail\nnpm ci\n");
+    let page = std::fs::read_to_string(project_path("docs/profiles.md")).unwrap();
+    world.file("team/node.sh", "set -euo pipefail\nnpm ci\n");
     page.split("```toml\n").nth(1).unwrap().split("```").next().unwrap().into()
 }
 
@@ -58,7 +58,7 @@ fn what_leaves_the_file_leaves_its_scopes_but_values_and_other_scopes_stay() {
     world.set_secret("acme", "BY_HAND", "tangerine-90417x").ok();
     world.typed("profile add own --scope acme/web --example starter").ok();
 
-    world.file("team/profiles/node.sh", "set -euo pipefail\nnpm install\n");
+    world.file("team/node.sh", "set -euo pipefail\nnpm install\n");
     assert_eq!(apply(&world, &text.replace("10m", "20m"), &[]), ["change profile node script timeout"]);
     let moved = "[scopes.acme]\n[scopes.'acme/web/shop']\n[scopes.'acme/api/shop']\n\
                  repositories = ['https://example.com/acme/shop']";
