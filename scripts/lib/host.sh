@@ -1,6 +1,10 @@
 # shellcheck shell=bash
 # What the scripts here share. They source it from the repository's root.
 
+project=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+# `need_node` may have put one there.
+export PATH=$project/target/tools/nodejs/bin:$PATH
+
 # Options for cargo. Tests make network namespaces and users of their own, which takes root; the build does not get it.
 cargo_as_root=()
 # shellcheck disable=SC2034
@@ -33,6 +37,28 @@ need_build_tools() {
     return 1
   fi
   need cc:build-essential git newuidmap:uidmap
+}
+
+# Makes the Python environment target/tools, with the library that reads conda-forge.
+need_python() {
+  ! compgen -G "$project/target/tools/lib/*/site-packages/rattler" >/dev/null || return 0
+  need python3
+  python3 -c 'import ensurepip' 2>/dev/null || need python3-venv
+  python3 -m venv "$project/target/tools"
+  "$project/target/tools/bin/pip" install -q --disable-pip-version-check py-rattler==0.30.0 >&2
+}
+
+# Installs conda-forge's packages into the folder that is named first, as a sandbox installs its runtimes.
+conda_install() {
+  need_python
+  "$project/target/tools/bin/python" "$project/host/launcher/src/images/conda.py" "$project/target/tools/conda-cache" install "$@" >&2
+}
+
+# Debian 12's Node is too old for the tools.
+need_node() {
+  command -v npm >/dev/null && node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' && return
+  conda_install "$project/target/tools/nodejs" nodejs=22
+  hash -r
 }
 
 # Unpacks Debian packages into the folder that is named first, once. Nothing is installed, so no service starts.
