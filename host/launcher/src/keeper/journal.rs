@@ -6,11 +6,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 use prestage_model::{Event, EventKind, Launch, LaunchId, Result};
 use prestage_store::Store;
+use serde::Serialize;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
 use super::protocol::Reply;
-use super::record::Record;
 use crate::launch::Followers;
 use crate::util::lock;
 
@@ -32,6 +32,8 @@ pub struct Journal {
 struct Inner {
     seq: u64,
     unsaved: Vec<Event>,
+    /// Whether a task is on its way to store them.
+    is_due: bool,
     watchers: Vec<mpsc::UnboundedSender<(Reply, Vec<u8>)>>,
 }
 
@@ -65,31 +67,44 @@ impl Journal {
         let event = Event { seq: inner.seq, time: Timestamp::now(), kind };
         inner.show(|| (Reply::Event(Box::new(event.clone())), Vec::new()));
         inner.unsaved.push(event);
-        if inner.unsaved.len() == 1 {
+        if !std::mem::replace(&mut inner.is_due, true) {
             let journal = self.clone();
             self.runtime.spawn(async move {
                 if !journal.followers.follow(&journal.id) {
                     tokio::time::sleep(BATCH).await;
                 }
-                // They stay unsaved, and the next save reports why.
+                // They stay unsaved for the next write, and a save reports why.
                 let _ = journal.flush().await;
             });
         }
     }
 
     pub async fn flush(&self) -> Result<()> {
-        self.write(None::<fn() -> _>).await
-    }
-
-    /// `current` is asked only when it is this write's turn, so an older state never replaces a newer.
-    pub async fn save(&self, current: impl FnOnce() -> (Launch, Record)) -> Result<()> {
-        self.write(Some(current)).await
-    }
-
-    async fn write(&self, current: Option<impl FnOnce() -> (Launch, Record)>) -> Result<()> {
         let _turn = self.writing.lock().await;
-        let events = std::mem::take(&mut lock(&self.inner).unsaved);
-        let written = match current.map(|current| current()) {
+        self.write(None::<(Launch, ())>).await
+    }
+
+    /// Stores the launch and its record. `current` is asked only when it is this write's turn, so an older state never
+    /// replaces a newer. No other write can take `event`, so whoever reads that finds the state that it tells of.
+    pub async fn save<R: Serialize>(
+        self: &Arc<Self>,
+        event: Option<EventKind>,
+        current: impl FnOnce() -> (Launch, R),
+    ) -> Result<()> {
+        let _turn = self.writing.lock().await;
+        if let Some(event) = event {
+            self.record(event);
+        }
+        self.write(Some(current())).await
+    }
+
+    async fn write(&self, state: Option<(Launch, impl Serialize)>) -> Result<()> {
+        let events = {
+            let mut inner = lock(&self.inner);
+            inner.is_due = false;
+            std::mem::take(&mut inner.unsaved)
+        };
+        let written = match state {
             Some((launch, record)) => self.store.save_launch(&launch, Some(&record), &events).await,
             None if events.is_empty() => Ok(()),
             None => self.store.append_events(&self.id, &events).await,
@@ -99,5 +114,76 @@ impl Journal {
             Err(_) => drop(lock(&self.inner).unsaved.splice(..0, events)),
         }
         written
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::pin::pin;
+
+    use futures_util::FutureExt;
+    use prestage_model::{BackendKind, Status, Work};
+
+    use super::*;
+
+    /// The journal of a launch that is not on record yet.
+    async fn journal(dir: &tempfile::TempDir) -> (Arc<Journal>, Launch) {
+        let store = Store::open(dir.path(), &dir.path().join("key")).await.unwrap();
+        let launch = Launch {
+            id: LaunchId::from_random(7),
+            status: Status::Ready,
+            scope: "acme/web/shop".parse().unwrap(),
+            created: Timestamp::now(),
+            repository: None,
+            profile: None,
+            image: "standard".into(),
+            backend: BackendKind::default(),
+            warm: false,
+            warnings: Vec::new(),
+            error: None,
+            work: Work::None,
+        };
+        (Journal::new(store, launch.id.clone(), 0, Followers::default()), launch)
+    }
+
+    #[tokio::test]
+    async fn the_event_of_a_change_of_status_is_never_stored_ahead_of_the_status() {
+        let dir = tempfile::tempdir().unwrap();
+        let (journal, launch) = journal(&dir).await;
+        let (store, id) = (&journal.store, &journal.id);
+        store.create_launch(&launch, &(), &[]).await.unwrap();
+
+        let another_write = journal.writing.lock().await;
+        let mut batch = pin!(journal.flush());
+        let mut change =
+            pin!(journal.save(Some(EventKind::Removed), || (Launch { status: Status::Removed, ..launch }, ())));
+        assert!(batch.as_mut().now_or_never().is_none() && change.as_mut().now_or_never().is_none());
+        drop(another_write);
+        batch.await.unwrap();
+        assert_eq!(store.last_seq(id).await.unwrap(), 0);
+
+        change.await.unwrap();
+        assert_eq!(store.last_seq(id).await.unwrap(), 1);
+        assert_eq!(store.launch(id).await.unwrap().unwrap().status, Status::Removed);
+    }
+
+    #[tokio::test]
+    async fn events_that_could_not_be_stored_go_with_the_next() {
+        let dir = tempfile::tempdir().unwrap();
+        let (journal, launch) = journal(&dir).await;
+        let (store, id) = (&journal.store, &journal.id);
+        // Recording it would start a task, which could store it later by chance.
+        let event = Event { seq: 0, time: Timestamp::now(), kind: EventKind::RunnerStarted };
+        *lock(&journal.inner) = Inner { unsaved: vec![event], is_due: true, ..Inner::default() };
+        journal.flush().await.unwrap_err();
+
+        store.create_launch(&launch, &(), &[]).await.unwrap();
+        journal.record(EventKind::SnapshotAwaited);
+        let stored = async {
+            while store.last_seq(id).await.unwrap() == 0 {
+                tokio::time::sleep(BATCH).await;
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(120), stored).await.unwrap();
     }
 }

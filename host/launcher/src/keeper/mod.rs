@@ -94,14 +94,17 @@ impl Keeper {
 
     /// Stores the launch and its record, with the events so far.
     async fn save(&self) -> Result<()> {
-        self.journal.save(|| self.state(|state| (state.launch.clone(), state.record.clone()))).await
+        self.journal.save(None, || self.stored_state()).await
     }
 
     /// Moves to a status, with the event that says so.
     async fn settle(&self, status: Status, event: EventKind) -> Result<()> {
         self.state(|state| state.launch.status = status);
-        self.journal.record(event);
-        self.save().await
+        self.journal.save(Some(event), || self.stored_state()).await
+    }
+
+    fn stored_state(&self) -> (Launch, Record) {
+        self.state(|state| (state.launch.clone(), state.record.clone()))
     }
 
     fn warn(&self, message: String) {
