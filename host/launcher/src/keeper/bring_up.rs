@@ -269,6 +269,7 @@ impl Keeper {
         let launch = self.launch();
         let status = serde_json::json!({ "id": launch.id, "profile": launch.profile, "warnings": launch.warnings });
         live.runner().await?.write_file(STATUS_FILE, format!("{status:#}\n")).await?;
+        let _opening = self.opening.lock().await;
         self.state(|State { launch, record, .. }| {
             (record.sandbox, record.seen, launch.work) = (Some(sandbox), None, prestage_model::Work::Unknown);
             record.setting_up.clear();

@@ -124,6 +124,13 @@ impl Console {
         })
     }
 
+    /// Waits until all that has been sent so far is on the timeline.
+    pub async fn catch_up(&self) {
+        if self.jobs.get().is_some() {
+            let _ = self.with(|_| ()).await;
+        }
+    }
+
     /// Writes out what is held back, now that nothing can follow it.
     pub async fn close(&self) {
         if self.jobs.get().is_some() {

@@ -55,6 +55,8 @@ struct Keeper {
     variables: variables::Variables,
     /// Held by whatever starts, stops or looks into the sandbox, so that these happen one at a time.
     lifecycle: tokio::sync::Mutex<()>,
+    /// Held from before the launch is said to be ready until its sandbox takes commands. Requests wait for it.
+    opening: tokio::sync::Mutex<()>,
     /// Tells the accept loop that it may have nothing left to keep.
     changed: Arc<tokio::sync::Notify>,
 }

@@ -121,7 +121,8 @@ impl Post {
             variables: Default::default(),
             journal,
             state: Mutex::new(State { launch, record, live: None, starting, agents: 0, made_layer: false }),
-            lifecycle: tokio::sync::Mutex::new(()),
+            lifecycle: Default::default(),
+            opening: Default::default(),
             changed: self.changed.clone(),
         }
     }
@@ -185,6 +186,9 @@ impl Post {
         let Ok((request, _)) = from.receive().await else { return };
         if matches!(request, Request::Flush) {
             if let Some(keeper) = self.keeper.get() {
+                if let Ok(live) = keeper.live() {
+                    live.console.catch_up().await;
+                }
                 log_failure(keeper.journal.flush().await);
             }
             return;
@@ -218,6 +222,7 @@ impl Post {
             return encode(keeper.launch());
         }
         let keeper = self.load().await?;
+        drop(keeper.opening.lock().await);
         let is_use = !matches!(request, Request::Describe | Request::Enforce(_) | Request::Variables);
         let _busy = is_use.then(|| keeper.calls.activity.busy());
         match request {

@@ -180,11 +180,13 @@ impl Driver {
         if journal.store.has_lost_claim() {
             return;
         }
-        self.open.progress.send_modify(|progress| progress.answer = Some(self.call.clone()));
+        let answer = || self.open.progress.send_modify(|progress| progress.answer = Some(self.call.clone()));
         for _ in 0..STORE_TRIES {
             if is_saved {
                 break;
             }
+            // A store that is failing does not hold the caller up.
+            answer();
             tokio::time::sleep(STORE_RETRY).await;
             is_saved = save().await.is_ok();
         }
@@ -195,6 +197,7 @@ impl Driver {
         let command = command.chars().take(EVENT_COMMAND_CHARS).collect();
         journal.record(EventKind::CallFinished { call: id.clone(), command, outcome, duration_ms, notes });
         self.calls.close(&id);
+        answer();
         if let Some(live) = &self.live
             && let Ok(runner) = live.runner().await
         {
