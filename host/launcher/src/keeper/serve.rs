@@ -3,6 +3,7 @@
 use std::fs::{self, File, TryLockError};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use prestage_model::{Context, Launch, LaunchId, Result, Secret, Status};
 use prestage_sandbox::short_path;
@@ -25,6 +26,9 @@ use crate::servers::Claim;
 use crate::util::blocking;
 
 pub const SOCKET: &str = "keeper.sock";
+
+/// A process that is out of descriptors cannot accept a client until it has closed some.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// The keeper's place, before it is known whether the launch is new or on record.
 struct Post {
@@ -74,7 +78,10 @@ pub async fn serve(launcher: Launcher, id: LaunchId, first: UnixStream) -> Resul
                 tasks.shutdown().await;
                 return fs::remove_dir_all(&post.dir).or(Ok(()));
             }
-            Ok((client, _)) = listener.accept() => drop(tasks.spawn(post.clone().answer(client))),
+            accepted = listener.accept() => match accepted {
+                Ok((client, _)) => drop(tasks.spawn(post.clone().answer(client))),
+                Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+            },
             Some(_) = tasks.join_next() => {}
             _ = next_save.tick(), if post.keeper.get().is_some_and(|keeper| keeper.preset().is_some()) => {
                 tasks.spawn(post.clone().save_agent());
@@ -175,7 +182,8 @@ impl Post {
     }
 
     async fn notice_end(self: Arc<Self>) {
-        if let Some(keeper) = self.keeper.get() {
+        // The sandbox may have ended while it was still being adopted.
+        if let Ok(keeper) = self.load().await {
             log_failure(keeper.notice_end().await);
         }
     }
