@@ -38,6 +38,8 @@ impl Keeper {
         let mut secrets = secrets.to_vec();
         if for_snapshot {
             let values = self.values_to_mask().await?;
+            // If no snapshot follows, the start script gets the variables as they were just read.
+            live.console.mask(values.clone());
             let variables = self.variables.current();
             let is_bound =
                 |value: &prestage_model::Secret| variables.bound().any(|(variable, _)| variable.value == *value);
