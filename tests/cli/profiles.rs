@@ -163,6 +163,11 @@ fn a_scope_that_keeps_something_is_removed_only_by_force() {
     world.typed("project rm acme/web/shop").exits(125).says("still keeps secrets");
     world.typed("project rm acme/web/shop --force").ok();
     assert_eq!(world.typed("secret list --all --json").ok().json(), json!([]));
+
+    world.typed("env set MODE=test --scope acme/web/blog").ok();
+    world.typed("project rm acme/web/blog").exits(125).says("still keeps variables");
+    world.typed("env rm MODE --scope acme/web/blog").ok();
+    world.typed("project rm acme/web/blog").ok();
 }
 
 #[test]

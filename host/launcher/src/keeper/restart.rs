@@ -39,6 +39,7 @@ impl Keeper {
         visit.live.console.close().await;
         let old = &visit.sandbox;
         self.halt(old, "it is being restarted").await?;
+        let lost = packed.as_ref().err().map(|error| format!("none of the work was carried over: {error}"));
         let carried = if force { packed.unwrap_or_default() } else { saved.and(packed)? };
 
         let before = self.state(|State { launch, record, starting, .. }| {
@@ -57,6 +58,7 @@ impl Keeper {
                     .add_launch_secret(&self.journal.id, &secret.name, &Secret::new(&secret.value[..]))
                     .await?;
             }
+            lost.into_iter().for_each(|warning| self.warn(warning));
             let (live, sandbox) = self.bring_up(old.id.number + 1, &secrets, cancel).await?;
             self.put_back(&live, &sandbox, &carried, scratch.path()).await?;
             // The old sandbox goes only once the work is on disk in the new one.

@@ -192,6 +192,7 @@ async fn check_removable(catalog: &Catalog, scope: &Scope, force: bool) -> Resul
     let counts = [
         ("profiles", profiles.len()),
         ("secrets", secrets.len()),
+        ("variables", catalog.variables(Some(scope)).await?.iter().filter(|it| it.value.is_some()).count()),
         ("automations", automations.len()),
         ("plugins", plugins.len()),
         ("a network ceiling", usize::from(!catalog.ceiling_at(scope).await?.is_open())),
