@@ -1,24 +1,18 @@
 //! Gathers all that a launch needs while a person may still be there to answer for it, and hands it to a keeper.
 
-use std::collections::BTreeMap;
-use std::fmt;
-use std::os::unix::ffi::OsStringExt;
-
 use jiff::Timestamp;
 use prestage_model::network::{Network, NetworkChanges};
 use prestage_model::{
-    BackendKind, BoundHost, Choice, Context, Error, Launch, LaunchId, Limits, Result, Scope, StartedBy, Status, Work,
+    BackendKind, Choice, Context, Error, Launch, LaunchId, Limits, Result, Scope, StartedBy, Status, Work,
 };
 use prestage_sandbox::LayerId;
-use prestage_store::SecretSource;
-use prestage_wire::NamedValue;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Repository, unknown_launch};
-use crate::access::{Needs, Trust};
+use super::{Repository, SecretValues, unknown_launch};
+use crate::access::Needs;
 use crate::images::{Image, Pinned};
-use crate::keeper::protocol::{BoundSecret, Request, Supplied};
+use crate::keeper::protocol::Request;
 use crate::keeper::record::{Recipe, Record};
 use crate::profiles::Plan;
 use crate::projects::GitCredential;
@@ -58,16 +52,6 @@ pub struct NewLaunch {
     pub credential: Option<GitCredential>,
     /// Values for those of a given script's secrets that are not stored.
     pub secret_values: SecretValues,
-}
-
-/// Values by their secrets' names.
-#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub struct SecretValues(pub BTreeMap<String, String>);
-
-impl fmt::Debug for SecretValues {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.0.keys()).finish()
-    }
 }
 
 impl Operation for NewLaunch {
@@ -262,65 +246,5 @@ impl Launcher {
             capture,
             pinned: Pinned::default(),
         })
-    }
-
-    /// The values of the plan's secrets. A script given with the launch may also take one that came with it, from the
-    /// operator's environment or, on a restart, from the launch that it repeats.
-    async fn supply(
-        &self,
-        scope: &Scope,
-        plan: &Plan,
-        repeats: Option<&LaunchId>,
-        given: &SecretValues,
-    ) -> Result<Supplied> {
-        let mut supplied = Supplied::default();
-        let Some(setup) = plan.setup.as_ref().filter(|setup| !setup.secrets.is_empty()) else { return Ok(supplied) };
-        let is_own_script = matches!(plan.choice, Choice::Script(_));
-        let earlier = match repeats {
-            Some(id) if is_own_script => self.store().await?.launch_secrets(id).await?,
-            _ => Vec::new(),
-        };
-        for (wanted, found) in self.look_up_secrets(scope, &setup.secrets, &plan.trust).await? {
-            if !wanted.hosts.is_empty() {
-                let (hosts, stored_as) = (wanted.hosts.clone(), found.is_ok().then(|| wanted.name.clone()));
-                supplied.versions.insert(format!("the hosts of secret {}", wanted.variable), BoundHost::list(&hosts));
-                supplied
-                    .bound
-                    .insert(wanted.variable.clone(), BoundSecret { hosts, stored_as, trust: plan.trust.clone() });
-            }
-            let value = found.map(|secret| secret.expose().to_vec()).or_else(|unresolved| {
-                if !is_own_script || unresolved.stored {
-                    return Err(unresolved.reason);
-                }
-                let earlier = || {
-                    earlier.iter().rfind(|(name, _)| *name == wanted.variable).map(|(_, value)| value.expose().to_vec())
-                };
-                let is_operators = plan.trust == Trust::Operator && self.caller().is_operator();
-                let exported =
-                    || self.settings().raw(&wanted.name).filter(|_| is_operators).map(|it| it.to_owned().into_vec());
-                let value =
-                    given.0.get(&wanted.name).map(|value| value.clone().into()).or_else(exported).or_else(earlier);
-                value.ok_or_else(|| format!("{}, or export it", unresolved.reason))
-            });
-            match value {
-                Ok(value) if value.contains(&0) => {
-                    return Err(Error::new(
-                        "secret.value",
-                        format!("secret {} holds a NUL byte, which no variable can", wanted.name),
-                    ));
-                }
-                Ok(value) => supplied.values.push(NamedValue::new(wanted.variable, value)),
-                Err(reason) => supplied.unresolved.push(format!("secret {} has no value: {reason}", wanted.name)),
-            }
-        }
-        for wanted in setup.secrets.iter().filter(|_| setup.snapshot) {
-            // A command may print a new short-lived token every time, and is the same secret all the same.
-            if let Some(SecretSource::Value(stored) | SecretSource::Command(stored)) =
-                self.narrowest_secret(scope, &wanted.name).await?.map(|(_, secret)| secret.source)
-            {
-                supplied.versions.insert(format!("secret {}", wanted.name), LayerId::of(stored.expose()).to_string());
-            }
-        }
-        Ok(supplied)
     }
 }

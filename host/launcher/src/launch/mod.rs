@@ -12,6 +12,7 @@ mod merge;
 mod process;
 mod pull;
 mod push;
+mod supply;
 
 use std::fmt;
 use std::sync::Arc;
@@ -19,7 +20,7 @@ use std::sync::Arc;
 use prestage_model::{Error, Event};
 
 pub use client::Keepers;
-pub use create::{NewLaunch, Restart, SecretValues, new_id};
+pub use create::{NewLaunch, Restart, new_id};
 pub use follow::Events;
 pub(crate) use follow::Followers;
 pub use gc::{Collected, Gc};
@@ -32,6 +33,7 @@ pub use prestage_wire::{Stream, WindowSize};
 pub use process::{Ended, Exec, Input, Output, Process, Role};
 pub use pull::{Pull, Pulled};
 pub use push::{Push, Pushed};
+pub use supply::SecretValues;
 
 pub use crate::repo::Repository;
 

@@ -1,7 +1,10 @@
+//! From a script's references to their values.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::join_all;
 use prestage_model::{BoundHost, Error, Result, Scope, Secret, SecretRef};
+use prestage_sandbox::LayerId;
 use prestage_store::{SecretSource, StoredSecret};
 
 use super::command;
@@ -9,62 +12,66 @@ use crate::Launcher;
 use crate::access::{Trust, WITHHELD};
 
 /// Why a secret has no value, in words that are safe to show.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Unresolved {
+#[derive(Clone)]
+pub(crate) struct Unresolved {
     /// Whether a secret of that name is stored, so that no other value may stand in for it.
     pub stored: bool,
     /// What went wrong and what to do.
     pub reason: String,
 }
 
-impl std::fmt::Display for Unresolved {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.reason)
-    }
+/// What a secret's name leads to.
+#[derive(Clone)]
+pub(crate) struct Found {
+    pub value: Result<Secret, Unresolved>,
+    /// The hosts that it is bound to, by the reference's word or else by the stored secret's.
+    pub hosts: Vec<BoundHost>,
+    /// Changes when it is stored anew. A command that prints a new token every time is the same secret.
+    pub version: Option<LayerId>,
 }
 
 impl Launcher {
-    /// The value of each reference for a launch of `project`, from the narrowest level that has its name. A
-    /// reference comes back with the hosts that it is bound to, by its own word or by the stored secret's.
+    /// What each reference gives a launch of `project`, from the narrowest level that has its name.
     pub(crate) async fn look_up_secrets(
         &self,
         project: &Scope,
         references: &[SecretRef],
         trust: &Trust,
-    ) -> Result<Vec<(SecretRef, Result<Secret, Unresolved>)>> {
+    ) -> Result<Vec<Found>> {
         let names: BTreeSet<&str> = references.iter().map(|reference| reference.name.as_str()).collect();
-        let values = join_all(names.iter().map(|name| self.value_of(project, name, trust))).await;
-        let values: BTreeMap<_, _> = names.into_iter().zip(values).collect();
-        let resolve = |reference: &SecretRef| {
-            let (value, allowed) = values[reference.name.as_str()].clone()?;
+        let found = join_all(names.iter().map(|name| self.look_up(project, name, trust))).await;
+        let found: BTreeMap<_, _> = names.into_iter().zip(found).collect();
+        let resolve = |SecretRef { name, hosts, .. }: &SecretRef| {
+            let mut found = found[name.as_str()].clone()?;
+            let allowed = &found.hosts;
             let is_allowed = |host: &&BoundHost| allowed.is_empty() || allowed.iter().any(|it| it.covers(host));
-            if let Some(other) = reference.hosts.iter().find(|host| !is_allowed(host)) {
-                let (name, allowed) = (&reference.name, BoundHost::list(&allowed));
+            if let Some(other) = hosts.iter().find(|host| !is_allowed(host)) {
+                let allowed = BoundHost::list(allowed);
                 let reason = format!(
                     "it is stored for {allowed} alone; to send it to {other}, store it again with \
                      `prestage secret set {name} --scope {project} --host {other}`"
                 );
-                return Ok((reference.clone(), Err(Unresolved { stored: true, reason })));
+                found.value = Err(Unresolved { stored: true, reason });
             }
-            let hosts = if reference.hosts.is_empty() { allowed } else { reference.hosts.clone() };
-            Ok((SecretRef { hosts, ..reference.clone() }, value))
+            if !hosts.is_empty() {
+                found.hosts.clone_from(hosts);
+            }
+            Ok(found)
         };
         references.iter().map(resolve).collect()
     }
 
-    async fn value_of(
-        &self,
-        project: &Scope,
-        name: &str,
-        trust: &Trust,
-    ) -> Result<(Result<Secret, Unresolved>, Vec<BoundHost>)> {
+    async fn look_up(&self, project: &Scope, name: &str, trust: &Trust) -> Result<Found> {
         let (source, hosts) = match self.secret_for(trust, project, name).await {
             Err(Error { code, message, hint }) if code == WITHHELD => {
                 let reason = format!("{message}; {}", hint.unwrap_or_default());
-                return Ok((Err(Unresolved { stored: true, reason }), Vec::new()));
+                return Ok(Found { value: Err(Unresolved { stored: true, reason }), hosts: Vec::new(), version: None });
             }
             found => found?.map(|(_, it)| (it.source, it.hosts)).unzip(),
         };
+        let version = source
+            .as_ref()
+            .map(|(SecretSource::Value(stored) | SecretSource::Command(stored))| LayerId::of(stored.expose()));
         let value = match source {
             Some(SecretSource::Value(value)) => Ok(value),
             Some(SecretSource::Command(text)) => command::run(&text, project, name).await.map_err(|failure| {
@@ -77,7 +84,7 @@ impl Launcher {
                 Err(Unresolved { stored: false, reason })
             }
         };
-        Ok((value, hosts.flatten().unwrap_or_default()))
+        Ok(Found { value, hosts: hosts.flatten().unwrap_or_default(), version })
     }
 
     /// The narrowest secret of this name. One that a script with this trust may not have is an error.
@@ -87,15 +94,10 @@ impl Launcher {
         project: &Scope,
         name: &str,
     ) -> Result<Option<(Scope, StoredSecret)>> {
-        let Some((level, secret)) = self.narrowest_secret(project, name).await? else { return Ok(None) };
-        trust.check(&self.store().await?.catalog().await, &level, name).await.map(|()| Some((level, secret)))
-    }
-
-    pub(crate) async fn narrowest_secret(&self, project: &Scope, name: &str) -> Result<Option<(Scope, StoredSecret)>> {
         let catalog = self.store().await?.catalog().await;
         for level in project.chain() {
             if let Some(secret) = catalog.secret(&level, name).await? {
-                return Ok(Some((level, secret)));
+                return trust.check(&catalog, &level, name).await.map(|()| Some((level, secret)));
             }
         }
         Ok(None)

@@ -5,7 +5,7 @@ mod look_up;
 mod manage;
 mod provider;
 
-pub use look_up::Unresolved;
+pub(crate) use look_up::{Found, Unresolved};
 pub use manage::{
     CheckSecret, CheckedSecret, ListSecrets, RemoveSecret, SavedSecret, SecretContent, SetSecret, ShareSecret,
 };

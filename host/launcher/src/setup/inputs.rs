@@ -124,7 +124,7 @@ impl Inputs {
         }
         if is_new {
             let found = launcher.look_up_secrets(&self.scope, &[reference], &self.trust).await?;
-            self.values.extend(found.into_iter().filter_map(|(_, value)| Some((name.clone(), value.ok()?))));
+            self.values.extend(found.into_iter().filter_map(|found| Some((name.clone(), found.value.ok()?))));
         }
         Ok(is_new.then_some(stored))
     }
