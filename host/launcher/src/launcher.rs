@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use prestage_model::{BackendKind, Progress, Result, Settings};
@@ -212,6 +213,11 @@ impl Launcher {
     /// The state folder.
     pub fn home(&self) -> &Home {
         &self.shared.home
+    }
+
+    /// For files that pass between a keeper and its client.
+    pub(crate) fn scratch_dir(&self) -> Result<PathBuf> {
+        self.home().dir("scratch")
     }
 
     /// The layers on this machine.

@@ -31,6 +31,7 @@ pub mod secrets;
 pub mod servers;
 pub mod setup;
 pub mod snapshots;
+mod text;
 mod tree;
 mod util;
 pub mod variables;

@@ -1,6 +1,7 @@
-//! Odds and ends of running on tokio.
+//! Small helpers that several modules share.
 
 use std::cell::LazyCell;
+use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -54,4 +55,17 @@ pub fn globs_and_below(globs: impl IntoIterator<Item = String>) -> Result<GlobSe
         set.add(GlobBuilder::new(&pattern).literal_separator(true).build()?);
     }
     set.build()
+}
+
+/// The keys whose value is new or changed, with it, and those that are gone.
+pub fn differences<'m>(
+    from: &'m BTreeMap<String, String>,
+    to: &'m BTreeMap<String, String>,
+) -> impl Iterator<Item = (&'m str, Option<&'m str>)> {
+    let gone = from.keys().filter(|key| !to.contains_key(*key)).map(|key| (key.as_str(), None));
+    gone.chain(
+        to.iter()
+            .filter(|(key, value)| from.get(*key) != Some(value))
+            .map(|(key, value)| (key.as_str(), Some(value.as_str()))),
+    )
 }

@@ -11,8 +11,9 @@ use prestage_model::{Automation, Choice, Context, Error, Limits, Name, Result, S
 use super::file::{AutomationEntry, File, PluginEntry, ProfileEntry, ScopeEntry};
 use super::{Apply, Wanted, about};
 use crate::plugins::{AddPlugin, Source};
-use crate::profiles::{ProfileChanges, example, read_script, read_text, unix_text};
+use crate::profiles::{ProfileChanges, example, read_script};
 use crate::projects::locate;
+use crate::text::{read_text, unix_text};
 
 const MAX_FILE_BYTES: usize = 16 << 20;
 const CODE: &str = "apply.invalid";

@@ -6,26 +6,19 @@ use std::time::Instant;
 use prestage_model::{Context, Error, EventKind, Result, Script, Status};
 use prestage_network::broker::Authority;
 use prestage_sandbox::{Hold, LayerId, SandboxId, Spec, Start};
-use prestage_wire::Task;
 use prestage_wire::inside::HOME;
 use tokio_util::sync::CancellationToken;
 
-use super::console::{self, Console};
+use super::boot::AUTHOR_FILE;
 use super::environment::STATUS_FILE;
-use super::live::{self, Live};
+use super::live::Live;
 use super::protocol::Supplied;
-use super::record::{Baseline, HandOver, Recipe, Sandbox, edits_pack};
+use super::record::{Baseline, HandOver, Recipe, Sandbox};
 use super::setup::{Capturable, Run};
 use super::warm::Warmth;
 use super::{Keeper, State};
-use crate::repo::{Author, record_edits};
-use crate::runner::Runner;
 use crate::snapshots::Stored;
-use crate::tree::{Tree, top_dir};
 use crate::util::{blocking, millis_since};
-
-/// Who commits. It is in memory, so that a snapshot holds nobody's name.
-const AUTHOR_FILE: &str = "/run/prestage/author";
 
 /// What stays the same from the first step of setting a sandbox up to the last.
 struct Site<'a> {
@@ -218,50 +211,6 @@ impl Keeper {
         Ok((live, sandbox))
     }
 
-    /// Starts a sandbox, new or stopped, and connects to it.
-    pub(super) async fn boot(&self, id: &SandboxId, spec: &Spec) -> Result<Arc<Live>> {
-        self.launcher.gather_layers(&spec.layers).await?;
-        self.launcher.backend()?.start(id, spec).await?;
-        let live = self.attach(id, false).await?.ok_or_else(live::ended)?;
-        let prepare = Task::Prepare { resolv_conf: live.network.resolv_conf() };
-        let (runner, author) = (live.runner().await?, gitconfig(&self.state(|state| state.record.author.clone())));
-        tokio::try_join!(runner.ask(prepare), runner.write_file(AUTHOR_FILE, author)).map_err(|error| {
-            Error::new("image.unusable", format!("could not prepare the sandbox: {error}"))
-                .hint("use an image that has bash")
-        })?;
-        let proxies: String =
-            live.network.sandbox_env().iter().map(|(name, value)| format!("{name}={value}\n")).collect();
-        if !proxies.is_empty() {
-            live.runner().await?.write_file(prestage_wire::inside::DOCKER_ENV, proxies).await?;
-        }
-        Ok(live)
-    }
-
-    /// `takes_over` says that another keeper had the sandbox before.
-    pub(super) async fn attach(&self, id: &SandboxId, takes_over: bool) -> Result<Option<Arc<Live>>> {
-        let secrets = self.values_to_mask().await?;
-        let brokering = self.brokering(&secrets)?;
-        let plugins = self.state(|state| state.record.recipe.plugins.clone());
-        if self.launcher.shares_store() {
-            for plugin in plugins.iter().cloned().collect::<Vec<_>>() {
-                // One that has left the store is reported by the console, if it is needed.
-                let _ = self.launcher.heal_cache(&plugin).await;
-            }
-        }
-        let console = Console::new(console::Settings {
-            journal: self.journal.clone(),
-            dir: (!self.launcher.shares_store()).then(|| self.dir.clone()),
-            host: self.launcher.plugin_host().clone(),
-            plugins,
-            secrets,
-        });
-        let console = Arc::new(console);
-        let warden = self.warden(id, console.clone(), takes_over).await?;
-        Ok(Live::attach(self.supervisor(id)?, console, warden, brokering, takes_over, self.changed.clone())
-            .await?
-            .map(Arc::new))
-    }
-
     /// The last step of a launch, a restart and a resumption.
     pub(super) async fn open_to_agent(&self, live: Arc<Live>, mut sandbox: Sandbox, began: Instant) -> Result<()> {
         self.settle_agent_in(&live, &mut sandbox).await;
@@ -279,55 +228,6 @@ impl Keeper {
         self.read_ceilings(&live).await?;
         self.state(|state| state.live = Some(live));
         Ok(())
-    }
-
-    /// Fixes the launch's content, the first time: its clean checkout as layers, and the user's edits as packs.
-    async fn prepare_source(&self, tools: &LayerId, cancel: &CancellationToken) -> Result<Vec<LayerId>> {
-        let (source, checkout) = self.state(|state| (state.record.source.clone(), state.record.checkout.clone()));
-        let Some(mut source) = source else { return Ok(checkout) };
-        if !checkout.is_empty() {
-            // The launch may have begun on another machine.
-            self.launcher.gather_source(&self.journal.id, &mut source).await?;
-            self.state(|state| state.record.source = Some(source.clone()));
-            if self.launcher.gather_layers(&checkout).await? {
-                return Ok(checkout);
-            }
-        }
-        source.warnings.drain(..).for_each(|warning| self.warn(warning));
-        for (index, part) in
-            source.parts.iter_mut().enumerate().filter(|(_, part)| part.has_edits && checkout.is_empty())
-        {
-            part.edited_tree = Some(record_edits(part, &self.dir.join(edits_pack(index))).await?);
-            self.launcher.share_edits(&self.journal.store, &self.journal.id, index).await?;
-        }
-        let (checkout, is_new) = self.checkout_layers(&source, tools, cancel).await?;
-        self.state(|state| {
-            (state.record.source, state.record.checkout) = (Some(source), checkout.clone());
-            state.made_layer |= is_new;
-        });
-        Ok(checkout)
-    }
-
-    async fn apply_edits(&self, runner: &Runner) -> Result<()> {
-        let Some(source) = self.state(|state| state.record.source.clone()) else { return Ok(()) };
-        for (index, tree) in Tree::all(runner, &source, false).iter().enumerate() {
-            if let Some(edited) = &tree.part.edited_tree {
-                tree.receive_file(&self.dir.join(edits_pack(index))).await?;
-                let (moved, kept) = tokio::join!(
-                    tree.move_to(edited, tree.part.clean.commit.as_deref()),
-                    tree.keep_as_baseline(edited)
-                );
-                moved.and(kept).or_fail("repo.edits", "apply the local edits")?;
-            }
-        }
-        Ok(())
-    }
-
-    fn note_repository(&self) {
-        let Ok(source) = self.source() else { return };
-        let (commit, local_edits) =
-            (source.parts[0].clean.commit.clone(), source.parts.iter().any(|part| part.has_edits));
-        self.journal.record(EventKind::RepositoryReady { dir: top_dir(&source), commit, local_edits });
     }
 }
 
@@ -347,13 +247,4 @@ pub(super) async fn guarded<T>(
         live.console.close().await;
     }
     result
-}
-
-fn gitconfig(author: &Author) -> String {
-    let quoted = |text: &String| text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', " ");
-    let settings = [("name", &author.name), ("email", &author.email)];
-    settings
-        .iter()
-        .filter_map(|(key, value)| Some(format!("[user]\n\t{key} = \"{}\"\n", quoted(value.as_ref()?))))
-        .collect()
 }

@@ -8,8 +8,8 @@ use prestage_wire::NamedValue;
 use prestage_wire::inside::HOME;
 
 use super::Keeper;
-use super::console::Reader;
 use super::live::Live;
+use super::reader::Reader;
 use super::record::HandOver;
 
 pub const ENV_FILE: &str = "/run/prestage/setup/env";

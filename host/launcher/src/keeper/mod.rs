@@ -5,11 +5,13 @@
 
 mod activity;
 mod add_mask;
+mod boot;
 mod bring_up;
 mod brokering;
 mod calls;
 mod checkouts;
 mod console;
+mod content;
 mod environment;
 mod exec;
 mod hand_over;
@@ -18,7 +20,9 @@ mod lifecycle;
 mod live;
 pub(crate) mod log;
 pub(crate) mod protocol;
+mod reader;
 pub(crate) mod record;
+mod requests;
 mod resident;
 mod restart;
 mod screen;
@@ -43,7 +47,6 @@ use journal::Journal;
 use live::Live;
 use record::{Record, Sandbox};
 pub(crate) use serve::{SOCKET, serve};
-pub(crate) use setup::shebang_options;
 
 struct Keeper {
     launcher: Launcher,

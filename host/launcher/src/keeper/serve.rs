@@ -8,7 +8,6 @@ use std::time::Duration;
 use prestage_model::{Context, Launch, LaunchId, Result, Secret, Status};
 use prestage_sandbox::short_path;
 use prestage_store::Store;
-use serde::Serialize;
 use serde_json::Value;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::{Notify, OnceCell};
@@ -126,10 +125,10 @@ impl Post {
             dir: self.dir.clone(),
             calls: Calls::new(journal.clone()),
             variables: Default::default(),
+            opening: Default::default(),
             journal,
             state: Mutex::new(State { launch, record, live: None, starting, agents: 0, made_layer: false }),
-            lifecycle: Default::default(),
-            opening: Default::default(),
+            lifecycle: tokio::sync::Mutex::new(()),
             changed: self.changed.clone(),
         }
     }
@@ -222,38 +221,14 @@ impl Post {
     }
 
     async fn handle(&self, request: Request, from: &mut Receiver, to: &mut Sender) -> Result<Value> {
-        let cancel = CancellationToken::new();
         if let Request::Begin { launch, record, secrets } = request {
+            let cancel = CancellationToken::new();
             let keeper = self.create(*launch, *record, &secrets, &cancel).await?;
             let _busy = keeper.calls.activity.busy();
-            watched(keeper, keeper.begin(secrets, &cancel), &cancel, from, to).await?;
-            return encode(keeper.launch());
+            keeper.watched(keeper.begin(secrets, &cancel), &cancel, from, to).await?;
+            return super::requests::encode(keeper.launch());
         }
-        let keeper = self.load().await?;
-        drop(keeper.opening.lock().await);
-        let is_use = !matches!(request, Request::Describe | Request::Enforce(_) | Request::Variables);
-        let _busy = is_use.then(|| keeper.calls.activity.busy());
-        match request {
-            Request::Exec(exec) => return encode(keeper.exec(exec, from, to).await?),
-            Request::Call { call, from: shown } => return encode(keeper.call(call, shown, from, to).await?),
-            Request::Cancel { call } => return encode(keeper.cancel_call(&call).await?),
-            Request::Finish { timeout } => return encode(keeper.finish_session(timeout, from).await?),
-            Request::Variables => return encode(keeper.push_variables().await?),
-            Request::Ceilings => return encode(keeper.ceilings_changed().await?),
-            Request::Diff { stat, file } => return encode(keeper.diff(stat, &file).await?),
-            Request::Export { dir, has, hands_out } => return encode(keeper.export(&dir, &has, hands_out).await?),
-            Request::Restart { recipe, secrets, force } => {
-                watched(keeper, keeper.restart(*recipe, secrets, force, &cancel), &cancel, from, to).await?;
-            }
-            Request::Start => watched(keeper, keeper.start(&cancel), &cancel, from, to).await?,
-            Request::Enforce(limits) => keeper.enforce(limits).await?,
-            Request::Stop => keeper.stop().await?,
-            Request::Remove { force } => keeper.remove(force).await?,
-            Request::Pulled { branch, states } => keeper.pulled(branch, states).await?,
-            Request::Pushed { remote, branch, whole } => keeper.pushed(remote, branch, whole).await?,
-            Request::Describe | Request::Flush | Request::Begin { .. } => {}
-        }
-        encode(keeper.launch())
+        self.load().await?.carry_out(request, from, to).await
     }
 }
 
@@ -276,40 +251,6 @@ impl Keeper {
         }
         Ok(())
     }
-}
-
-/// Shows the client what happens while `work` runs, and cancels if it hangs up. A slow client holds nothing up.
-async fn watched(
-    keeper: &Keeper,
-    work: impl Future<Output = Result<()>>,
-    cancel: &CancellationToken,
-    from: &mut Receiver,
-    to: &mut Sender,
-) -> Result<()> {
-    let (mut updates, done) = (keeper.journal.watch(), CancellationToken::new());
-    let work = async {
-        let _done = done.drop_guard_ref();
-        work.await
-    };
-    let show = async {
-        loop {
-            let (reply, payload) = tokio::select! {
-                biased;
-                Some(update) = updates.recv() => update,
-                () = done.cancelled() => return,
-            };
-            let _ = to.send(&reply, &payload).await;
-        }
-    };
-    let hang_up = done.run_until_cancelled(async {
-        let _ = from.receive::<()>().await;
-        cancel.cancel();
-    });
-    tokio::join!(work, show, hang_up).0
-}
-
-fn encode(answer: impl Serialize) -> Result<Value> {
-    serde_json::to_value(answer).or_fail("internal", "encode an answer")
 }
 
 /// For what fails with no client to tell. `gc` tries again.

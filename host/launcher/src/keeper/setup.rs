@@ -7,11 +7,12 @@ use prestage_model::{Error, EventKind, FailurePolicy, Outcome, Result, Script, S
 use prestage_wire::{Answer, Command, Io, NamedValue, Process, Task};
 
 use super::Keeper;
-use super::console::{Ending, Reader};
 use super::hand_over::{ENV_FILE, PATH_FILE};
 use super::live::Live;
 use super::protocol::Supplied;
+use super::reader::{Ending, Reader};
 use super::record::HandOver;
+use crate::profiles::shebang_options;
 use crate::util::millis_since;
 
 /// In memory, and gone before the hand-over.
@@ -197,14 +198,6 @@ impl Keeper {
         self.warn(failure.hint.map_or(failure.message.clone(), |hint| format!("{} ({hint})", failure.message)));
         Ok(())
     }
-}
-
-/// The options of a first line such as `#!/bin/bash -eu`, which bash itself takes for a comment.
-pub(crate) fn shebang_options(script: &str) -> Option<&str> {
-    let words: Vec<_> = script.lines().next()?.strip_prefix("#!")?.split_whitespace().collect();
-    let [.., shell, options] = words[..] else { return None };
-    let flags = options.strip_prefix('-')?;
-    (shell.ends_with("sh") && !flags.is_empty() && flags.chars().all(|flag| "aeuvxE".contains(flag))).then_some(options)
 }
 
 /// The programs at the top of each tree of processes. A shell that only wraps others is named by them.

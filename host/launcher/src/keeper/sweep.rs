@@ -9,8 +9,8 @@ use prestage_wire::inside::HOME;
 use prestage_wire::{Answer, FileHit, NamedValue, Sweep, Task};
 
 use super::Keeper;
-use super::console::Reader;
 use super::live::Live;
+use super::reader::Reader;
 use super::variables::KEPT_AS as SENSITIVE;
 use crate::runner::lost;
 use crate::util::millis_since;

@@ -13,7 +13,7 @@ use tokio::sync::watch;
 
 use super::environment::JAVA_OPTIONS;
 use super::live::Live;
-use super::{Keeper, brokering, console};
+use super::{Keeper, brokering, reader};
 use crate::util::lock;
 use crate::variables::Resolved;
 
@@ -79,7 +79,7 @@ impl Keeper {
         }
         let sensitive: Vec<_> = values.iter().filter(|(name, _)| name.starts_with(KEPT_AS)).cloned().collect();
         if !sensitive.is_empty() {
-            self.variables.masks.send_replace(console::compile(&sensitive));
+            self.variables.masks.send_replace(reader::compile(&sensitive));
         }
         *lock(&self.variables.current) = Arc::new(resolved);
         Ok(values)

@@ -9,9 +9,10 @@ use prestage_network::{Cause, Config, MAX_REPORTED, Policy, Refusal};
 use prestage_sandbox::SandboxId;
 
 use super::Keeper;
-use super::console::{Console, Reader};
+use super::console::Console;
 use super::journal::Journal;
 use super::live::Live;
+use super::reader::Reader;
 use crate::network::OwnLimits;
 use crate::util::lock;
 

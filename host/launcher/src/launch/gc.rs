@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::fs::{self, Metadata};
-use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -106,11 +105,6 @@ impl Launcher {
         }
         let after: HashSet<_> = backend.list().await?.into_iter().collect();
         Ok(before.iter().filter(|sandbox| !after.contains(sandbox)).count())
-    }
-
-    /// For files that pass between a keeper and its client.
-    pub(crate) fn scratch_dir(&self) -> Result<PathBuf> {
-        self.home().dir("scratch")
     }
 
     pub(crate) async fn collect_layers(&self) -> Result<Option<usize>> {

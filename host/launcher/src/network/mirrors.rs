@@ -45,7 +45,7 @@ fn read(file: &str) -> Option<String> {
         Some(in_home) => std::env::home_dir()?.join(in_home),
         None => file.into(),
     };
-    Some(crate::profiles::unix_text(&String::from_utf8_lossy(&std::fs::read(path).ok()?)))
+    Some(crate::text::unix_text(&String::from_utf8_lossy(&std::fs::read(path).ok()?)))
 }
 
 fn mirror_in(line: &str, starts: &[&str]) -> Option<Rule> {

@@ -4,7 +4,7 @@ use prestage_model::{FailurePolicy, Profile, ProfileSettings, Result, Scope, Set
 use prestage_store::Catalog;
 
 use super::plan::namesakes;
-use super::{check_setup, revision};
+use super::{check_setup, revision, shebang_options};
 use crate::access::Trust;
 use crate::util::quote;
 
@@ -47,7 +47,7 @@ pub async fn with_first(
         if names.is_empty() { String::new() } else { format!("unset {}\n", names.join(" ")) }
     };
     let join = |earlier: &str, later: &str| {
-        let options = crate::keeper::shebang_options(earlier).unwrap_or_default();
+        let options = shebang_options(earlier).unwrap_or_default();
         let run = format!("bash {options} <(printf %s {})", quote(earlier));
         format!("({}{run}) || exit\n{}{TAKE_HAND_OVER}\n{later}", unset(&is_firsts), unset(&is_own))
     };

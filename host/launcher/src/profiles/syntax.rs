@@ -15,7 +15,7 @@ pub(crate) async fn review_both(setup: Option<&str>, start: Option<&str>) -> Res
     let mut advice = Vec::new();
     for (label, script) in [("", setup), ("start script: ", start)] {
         let Some(script) = script else { continue };
-        let reviewed = review_script(&super::unix_text(script)).await;
+        let reviewed = review_script(&crate::text::unix_text(script)).await;
         let reviewed = reviewed.map_err(|error| Error { message: format!("{label}{}", error.message), ..error })?;
         advice.extend(reviewed.iter().map(|line| format!("{label}{line}")));
     }
@@ -72,6 +72,14 @@ async fn parse(script: &str) -> Result<Option<String>> {
 
 fn bad_syntax(detail: &str) -> Error {
     Error::new("script.syntax", format!("the script is not valid bash: {detail}")).hint("mend it and save it again")
+}
+
+/// The options of a first line such as `#!/bin/bash -eu`, which bash itself takes for a comment.
+pub(crate) fn shebang_options(script: &str) -> Option<&str> {
+    let words: Vec<_> = script.lines().next()?.strip_prefix("#!")?.split_whitespace().collect();
+    let [.., shell, options] = words[..] else { return None };
+    let flags = options.strip_prefix('-')?;
+    (shell.ends_with("sh") && !flags.is_empty() && flags.chars().all(|flag| "aeuvxE".contains(flag))).then_some(options)
 }
 
 /// Whether the script's `set` commands turn on all of strict mode, however they spell it.

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::{Host, Url};
 
-use crate::profiles::{read_text, unix_text};
+use crate::text::{read_text, unix_text};
 
 /// Where the record is kept in a checkout.
 pub const RECORD_FILE: &str = ".prestage/env-setup.json";

@@ -9,13 +9,13 @@ use prestage_store::FileChange;
 use super::operations::Stored;
 use super::{SetupRun, SetupStatus};
 use crate::Launcher;
-use crate::launch::Remove;
+use crate::launch::{KEPT, Remove};
+use crate::servers::Turn;
 
 pub(crate) fn unknown_setup(id: &str) -> Error {
     Error::new("setup.unknown", format!("there is no setup run {id:?}"))
         .hint("`prestage setup --show` shows this project's latest")
 }
-use crate::servers::Turn;
 
 /// The owner of screenshots among a shared store's files.
 pub(crate) const SCREENSHOTS: &str = "setups";
@@ -81,8 +81,7 @@ impl Launcher {
     pub(super) async fn remove_sandboxes_of(&self, run: &SetupRun) {
         let Ok(store) = self.store().await else { return };
         for id in &run.launches {
-            use prestage_model::Status::{Failed, Removed};
-            if store.launch(id).await.ok().flatten().is_some_and(|it| !matches!(it.status, Failed | Removed)) {
+            if store.launch(id).await.ok().flatten().is_some_and(|it| KEPT.contains(&it.status)) {
                 let _ = self.run(Remove { id: id.clone(), force: true }).await;
             }
         }

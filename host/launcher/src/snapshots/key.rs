@@ -29,7 +29,7 @@ impl Key {
 
     /// The names of the parts and files that differ.
     pub fn changes_since(&self, older: &Self) -> Vec<String> {
-        let changes = |(old, new)| crate::tree::differences(old, new).map(|(name, _)| name.to_owned());
+        let changes = |(old, new)| crate::util::differences(old, new).map(|(name, _)| name.to_owned());
         [(&older.parts, &self.parts), (&older.files, &self.files)].into_iter().flat_map(changes).collect()
     }
 

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use prestage_model::Result;
 
-use super::checkout::differences;
 use super::export::HANDED_OUT;
 use super::{State, Tree, object};
 use crate::repo::git::revisions;
+use crate::util::differences;
 
 /// One repository's work, beside the pack that holds its objects.
 pub struct Carried {

@@ -9,6 +9,7 @@ use tokio::io::AsyncWriteExt;
 use super::{ADD_WHAT_CAN_BE, State, Tree};
 use crate::repo::git::{revisions, succeeded};
 use crate::repo::{Clean, Git, Part};
+use crate::util::differences;
 
 impl Tree<'_> {
     pub async fn check_out(&self, before: Option<&Clean>) -> Result<()> {
@@ -117,17 +118,4 @@ impl Tree<'_> {
             (None, None) => Ok(()),
         }
     }
-}
-
-/// The keys whose value is new or changed, with it, and those that are gone.
-pub fn differences<'m>(
-    from: &'m BTreeMap<String, String>,
-    to: &'m BTreeMap<String, String>,
-) -> impl Iterator<Item = (&'m str, Option<&'m str>)> {
-    let gone = from.keys().filter(|key| !to.contains_key(*key)).map(|key| (key.as_str(), None));
-    gone.chain(
-        to.iter()
-            .filter(|(key, value)| from.get(*key) != Some(value))
-            .map(|(key, value)| (key.as_str(), Some(value.as_str()))),
-    )
 }

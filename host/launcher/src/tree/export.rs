@@ -6,9 +6,9 @@ use std::path::Path;
 use prestage_model::{Launch, Result};
 use serde::{Deserialize, Serialize};
 
-use super::checkout::differences;
 use super::{State, Tree, object, own_authorship};
 use crate::repo::git::{commit_tree, lines, parse_refs, revisions};
+use crate::util::differences;
 
 /// The tip that was last handed out, which the next one descends from.
 pub(super) const HANDED_OUT: &str = "refs/prestage/handed-out";

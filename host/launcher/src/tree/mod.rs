@@ -15,7 +15,6 @@ use crate::repo::git::{failure, text_of};
 use crate::repo::{Part, Source};
 use crate::runner::Runner;
 pub use carry::Carried;
-pub use checkout::differences;
 pub use export::Tip;
 pub use state::State;
 

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use super::scaffold::{SDK_FOLDER, write_sdk};
 use super::{Language, write};
 use crate::plugins::source::{BUILT_FILE, read_component};
-use crate::profiles::{read_text, unix_text};
+use crate::text::{read_text, unix_text};
 
 const CODE: &str = "plugin.build";
 const TARGET: &str = "wasm32-unknown-unknown";

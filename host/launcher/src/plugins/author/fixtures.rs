@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::transcript::Transcript;
 use super::write;
 use crate::plugins::source::read_component;
-use crate::profiles::{read_text, unix_text};
+use crate::text::{read_text, unix_text};
 
 pub(super) const CODE: &str = "plugin.test";
 const MAX_TEXT_BYTES: usize = 64 << 20;
