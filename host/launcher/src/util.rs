@@ -2,21 +2,11 @@
 
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use prestage_model::{Context, Result};
-
-/// Runs work that blocks on a thread where that is allowed.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.or_fail("internal", "finish a background task")?
-}
-
-/// Locks a mutex whose content stays valid even if a holder panicked.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub use prestage_sandbox::blocking;
 
 pub fn millis_since(start: Instant) -> u64 {
     start.elapsed().as_millis() as u64

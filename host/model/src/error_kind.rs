@@ -53,10 +53,7 @@ const CODES: Table = &[
         "docker.refused docker.removed docker.stopped github.rate_limit image.bootstrap image.runtime \
         limit.unenforceable network.unenforceable repo.fetch setup.browser setup.model store.busy store.full",
     ),
-    (
-        Internal,
-        "image.lock image.scratch layer.missing plugin.cache plugin.engine plugin.missing repo.cache snapshot.quota",
-    ),
+    (Internal, "image.scratch layer.missing plugin.cache plugin.engine plugin.missing repo.cache snapshot.quota"),
 ];
 
 /// Last words that mean the same for every subject.

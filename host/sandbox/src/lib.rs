@@ -20,6 +20,7 @@ mod oci;
 #[cfg(feature = "docker")]
 mod relay;
 mod tools;
+mod wait;
 
 pub use backend::{Backend, Check, Connection, Duplex, SandboxId, Spec, Start};
 pub use backends::{Backends, Engine, Placement};
@@ -28,9 +29,4 @@ pub use kubernetes::Clusters;
 pub use layers::{Hold, LayerId, Layers};
 pub use native::{Native, on_path, short_path};
 pub use tools::{KEPT_BY_SUDO, TRUST_VARIABLES};
-
-use prestage_model::{Context, Result};
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.or_fail("sandbox", "finish a sandbox operation")?
-}
+pub use wait::{blocking, take_turn, try_turn};

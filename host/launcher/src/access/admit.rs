@@ -1,8 +1,8 @@
 //! Holds a caller to what an operation needs.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 
+use parking_lot::Mutex;
 use prestage_model::{LaunchId, Result, Scope};
 
 use super::audit::Audited;
@@ -10,7 +10,6 @@ use super::{Needs, Role, Target};
 use crate::Launcher;
 use crate::launch::unknown_launch;
 use crate::setup::unknown_setup;
-use crate::util::lock;
 
 const MAX_REMEMBERED: usize = 10_000;
 
@@ -68,11 +67,11 @@ impl Launcher {
 
     async fn scope_of_launch(&self, id: &LaunchId) -> Result<Option<Scope>> {
         let known = &self.launch_scopes().0;
-        if let Some(scope) = lock(known).get(id) {
+        if let Some(scope) = known.lock().get(id) {
             return Ok(Some(scope.clone()));
         }
         let Some(launch) = self.store().await?.launch(id).await? else { return Ok(None) };
-        let mut known = lock(known);
+        let mut known = known.lock();
         if known.len() >= MAX_REMEMBERED {
             known.clear();
         }

@@ -4,7 +4,7 @@ use std::fs::File;
 
 use jiff::Timestamp;
 use prestage_model::{Choice, Error, FailurePolicy, LaunchId, Result, Setup};
-use prestage_sandbox::{Hold, LayerId};
+use prestage_sandbox::{Hold, LayerId, take_turn};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +12,6 @@ use super::Preset;
 use super::presets::ROOT;
 use crate::access::{Needs, Target};
 use crate::launch::{NewLaunch, Remove, Role, Watcher};
-use crate::repo::mirror::take_turn;
 use crate::{Launcher, Operation};
 
 /// Where the script lays the layer out.
@@ -87,7 +86,7 @@ impl Launcher {
     }
 
     async fn turn_to_install(&self, preset: Preset) -> Result<File> {
-        take_turn(self.home().dir(format!("agents/{}", preset.name()))?).await
+        take_turn(&self.home().dir(format!("agents/{}", preset.name()))?).await
     }
 
     /// Boxed, since this launches, and a launch may need a program.

@@ -16,18 +16,18 @@ mod limits;
 mod renew;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 pub use limits::TimeLimits;
+use parking_lot::Mutex;
 use prestage_model::{Error, Result};
 use prestage_sandbox::LayerId;
 
 use crate::Launcher;
 use crate::launch::Gc;
 use crate::servers::Turn;
-use crate::util::lock;
 
 const SETTLE_EVERY: Duration = Duration::from_secs(10);
 const SETUPS_EVERY: Duration = Duration::from_secs(300);
@@ -84,12 +84,12 @@ impl Background {
 
     /// Each kind of work that has had a round, by name.
     pub fn duties(&self) -> BTreeMap<&'static str, Duty> {
-        lock(&self.duties).clone()
+        self.duties.lock().clone()
     }
 
     /// Whether the launches that were under way before this process began have been picked up.
     pub fn has_settled(&self) -> bool {
-        lock(&self.duties).get("launches").is_some_and(|duty| duty.rounds > duty.failures)
+        self.duties.lock().get("launches").is_some_and(|duty| duty.rounds > duty.failures)
     }
 
     /// One round: gives each live sandbox that has lost its keeper a new one, and fails each launch that was cut off.
@@ -124,7 +124,7 @@ impl Background {
     }
 
     fn note(&self, name: &'static str, result: Result<()>) {
-        let (mut duties, error) = (lock(&self.duties), result.err());
+        let (mut duties, error) = (self.duties.lock(), result.err());
         let duty = duties.entry(name).or_default();
         if let Some(error) = error.as_ref().filter(|error| duty.error.as_ref() != Some(error)) {
             tracing::error!(duty = name, code = %error.code, %error, "background work failed");

@@ -8,7 +8,7 @@ mod pins;
 mod runtimes;
 mod tool_layer;
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 
 pub use build::STANDARD_RECIPE;
 pub(crate) use dockerfile::Dockerfile;
@@ -17,14 +17,13 @@ use jiff::Timestamp;
 pub use operations::{BuildImage, ImportImage, ListImages, PullImage, RemoveImage};
 pub(crate) use pins::Pinned;
 use prestage_image::{Importer, Stack};
-use prestage_model::{Context, Error, Progress, Result};
-use prestage_sandbox::LayerId;
+use prestage_model::{Error, Progress, Result};
+use prestage_sandbox::{LayerId, take_turn, try_turn};
 pub use runtimes::Runtime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Launcher;
-use crate::util::blocking;
 
 const BASE: &str = "base";
 const STANDARD: &str = "standard";
@@ -121,21 +120,17 @@ impl Launcher {
         Ok(())
     }
 
-    /// Waits until no one else is making `what`. The turn lasts until the file is dropped or this process dies.
+    /// Waits until no one else is making `what`, and shows that it does.
     pub(crate) async fn take_turn(&self, what: &str) -> Result<File> {
         let path = self.home().dir("images")?.join(format!("{}.lock", LayerId::of(what)));
-        let doing = format!("lock {}", path.display());
-        let file = File::create(&path).or_fail("image.lock", &doing)?;
-        match file.try_lock() {
-            Err(TryLockError::WouldBlock) => {
-                let waiting = format!("Waiting for another launch, which is getting `{what}`");
-                self.progress().report(&waiting, 0, None);
-                let locked = blocking(move || file.lock().map(|()| file).or_fail("image.lock", doing)).await;
-                self.progress().report(waiting, 1, Some(1));
-                locked
-            }
-            locked => locked.map(|()| file).or_fail("image.lock", doing),
+        if let Some(turn) = try_turn(&path)? {
+            return Ok(turn);
         }
+        let waiting = format!("Waiting for another launch, which is getting `{what}`");
+        self.progress().report(&waiting, 0, None);
+        let turn = take_turn(&path).await;
+        self.progress().report(waiting, 1, Some(1));
+        turn
     }
 }
 

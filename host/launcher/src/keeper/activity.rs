@@ -1,14 +1,14 @@
 //! Knows how long a sandbox has been left alone, and stops one that is past a time limit.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use prestage_model::Result;
 
 use super::Keeper;
 use crate::background::TimeLimits;
-use crate::util::lock;
 
 /// How many requests are using the sandbox, and when the last ended. A new keeper starts the time afresh.
 pub struct Activity(Arc<Mutex<(usize, Instant)>>);
@@ -23,19 +23,19 @@ impl Default for Activity {
 
 impl Activity {
     pub fn busy(&self) -> Busy {
-        lock(&self.0).0 += 1;
+        self.0.lock().0 += 1;
         Busy(Self(self.0.clone()))
     }
 
     fn idle_for(&self) -> Duration {
-        let (users, since) = *lock(&self.0);
+        let (users, since) = *self.0.lock();
         if users == 0 { since.elapsed() } else { Duration::ZERO }
     }
 }
 
 impl Drop for Busy {
     fn drop(&mut self) {
-        let mut activity = lock(&self.0.0);
+        let mut activity = self.0.0.lock();
         *activity = (activity.0 - 1, Instant::now());
     }
 }

@@ -1,9 +1,10 @@
 //! Tells a sandbox's broker what is bound, and looks each value up when a request needs it.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use prestage_model::{BoundHost, Error, EventKind, Placeholder, Result, Scope, Secret};
 use prestage_network::broker::{Binding, Broker, Values};
 use prestage_store::SecretSource;
@@ -16,7 +17,6 @@ use super::protocol::{BoundSecret, Supplied};
 use super::record::HandOver;
 use crate::Launcher;
 use crate::agents::Preset;
-use crate::util::lock;
 use crate::variables::Resolved;
 
 /// Starts the name under which a bound value is kept with the launch, so that it stays masked in servers' answers.
@@ -46,7 +46,7 @@ struct Source {
 #[async_trait]
 impl Values for Source {
     async fn value(&self, placeholder: &str) -> Result<Option<(Secret, Vec<BoundHost>)>> {
-        let secret = lock(&self.secrets).get(placeholder).cloned();
+        let secret = self.secrets.lock().get(placeholder).cloned();
         match secret {
             Some((bound, supplied)) => self.secret(bound, supplied).await,
             None => self.variable(placeholder).await,
@@ -54,7 +54,7 @@ impl Values for Source {
     }
 
     fn warn(&self, message: String) {
-        let mut warned = lock(&self.warned);
+        let mut warned = self.warned.lock();
         if warned.len() < MAX_WARNINGS && warned.insert(message.clone()) {
             self.journal.record(EventKind::Warning { message });
         }
@@ -76,10 +76,10 @@ impl Source {
     }
 
     async fn variable(&self, placeholder: &str) -> Result<Option<(Secret, Vec<BoundHost>)>> {
-        let (catalog, mut known) = (self.journal.store.catalog().await, lock(&self.variables).clone());
+        let (catalog, mut known) = (self.journal.store.catalog().await, self.variables.lock().clone());
         if catalog.variables_stamp(&self.scope).await? != known.stamp {
             known = Arc::new(Resolved::new(catalog.variables_for(&self.scope).await?).for_agent(self.preset));
-            *lock(&self.variables) = known.clone();
+            *self.variables.lock() = known.clone();
         }
         let found = known.bound().find(|(variable, _)| variable.text() == placeholder);
         Ok(found.map(|(variable, hosts)| (variable.value.clone(), hosts.to_vec())))
@@ -103,7 +103,7 @@ impl Brokering {
         let bound =
             secrets.iter().map(|(text, (it, _))| Binding { placeholder: text.clone(), hosts: it.hosts.clone() });
         self.replace(Placeholder::Secret, bound);
-        *lock(&self.source.secrets) = secrets;
+        *self.source.secrets.lock() = secrets;
     }
 
     fn replace(&self, kind: Placeholder, bound: impl Iterator<Item = Binding>) {

@@ -2,9 +2,10 @@
 //! output, so that plugins never hold up the keeper.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Instant;
 
+use parking_lot::Mutex;
 use prestage_model::{Error, Result, Secret};
 use prestage_plugin::{PluginHost, PluginSet};
 use prestage_wire::Place;
@@ -13,7 +14,6 @@ use tokio::sync::{Semaphore, SetOnce, oneshot};
 use super::journal::Journal;
 use super::reader::{Job, Reader};
 use crate::runner::Handle;
-use crate::util::lock;
 
 const MAX_QUEUED_CHUNKS: usize = 64;
 
@@ -49,7 +49,7 @@ impl Console {
     pub fn send(&self, job: impl FnOnce(&mut Reader) + Send + 'static) {
         let jobs = self.jobs.get_or_init(|| {
             let (sender, jobs) = mpsc::channel();
-            let (settings, stop) = (lock(&self.settings).take().expect("it is taken once"), self.stop.clone());
+            let (settings, stop) = (self.settings.lock().take().expect("it is taken once"), self.stop.clone());
             let read = move || match Reader::new(settings, stop.clone()) {
                 Ok(reader) => reader.run(&jobs),
                 Err(error) => drop(stop.set(error)),
@@ -66,7 +66,7 @@ impl Console {
 
     /// Masks these values too, from now on.
     pub fn mask(&self, values: Vec<(String, Secret)>) {
-        if let Some(settings) = lock(&self.settings).as_mut() {
+        if let Some(settings) = self.settings.lock().as_mut() {
             settings.secrets = values;
             return;
         }

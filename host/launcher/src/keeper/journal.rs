@@ -1,9 +1,10 @@
 //! Numbers a launch's events, shows them to whoever is watching, and stores them in batches.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use prestage_model::{Event, EventKind, Launch, LaunchId, Result};
 use prestage_store::Store;
 use serde::Serialize;
@@ -12,7 +13,6 @@ use tokio::sync::mpsc;
 
 use super::protocol::Reply;
 use crate::launch::Followers;
-use crate::util::lock;
 
 /// How long an event waits for others, or for a change of status, to share a write with, if nobody follows.
 const BATCH: Duration = Duration::from_millis(30);
@@ -51,18 +51,18 @@ impl Journal {
 
     pub fn watch(&self) -> Watcher {
         let (sender, watcher) = mpsc::unbounded_channel();
-        lock(&self.inner).watchers.push(sender);
+        self.inner.lock().watchers.push(sender);
         watcher
     }
 
     /// Shows watchers something that is not an event.
     pub fn show(&self, reply: impl Fn() -> Reply, payload: &[u8]) {
-        lock(&self.inner).show(|| (reply(), payload.to_vec()));
+        self.inner.lock().show(|| (reply(), payload.to_vec()));
     }
 
     /// Works from any thread.
     pub fn record(self: &Arc<Self>, kind: EventKind) {
-        let mut inner = lock(&self.inner);
+        let mut inner = self.inner.lock();
         inner.seq += 1;
         let event = Event { seq: inner.seq, time: Timestamp::now(), kind };
         inner.show(|| (Reply::Event(Box::new(event.clone())), Vec::new()));
@@ -100,7 +100,7 @@ impl Journal {
 
     async fn write(&self, state: Option<(Launch, impl Serialize)>) -> Result<()> {
         let events = {
-            let mut inner = lock(&self.inner);
+            let mut inner = self.inner.lock();
             inner.is_due = false;
             std::mem::take(&mut inner.unsaved)
         };
@@ -111,7 +111,7 @@ impl Journal {
         };
         match written {
             Ok(()) => self.followers.tell(&self.id, &events),
-            Err(_) => drop(lock(&self.inner).unsaved.splice(..0, events)),
+            Err(_) => drop(self.inner.lock().unsaved.splice(..0, events)),
         }
         written
     }
@@ -174,7 +174,7 @@ mod tests {
         let (store, id) = (&journal.store, &journal.id);
         // Recording it would start a task, which could store it later by chance.
         let event = Event { seq: 0, time: Timestamp::now(), kind: EventKind::RunnerStarted };
-        *lock(&journal.inner) = Inner { unsaved: vec![event], is_due: true, ..Inner::default() };
+        *journal.inner.lock() = Inner { unsaved: vec![event], is_due: true, ..Inner::default() };
         journal.flush().await.unwrap_err();
 
         store.create_launch(&launch, &(), &[]).await.unwrap();

@@ -35,13 +35,13 @@ mod warm;
 mod work;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use prestage_model::{Error, EventKind, Launch, Result, Status};
 use tokio_util::sync::CancellationToken;
 
 use crate::Launcher;
-use crate::util::lock;
 pub(crate) use checkouts::cached_layers;
 use journal::Journal;
 use live::Live;
@@ -79,7 +79,7 @@ struct State {
 
 impl Keeper {
     fn state<T>(&self, act: impl FnOnce(&mut State) -> T) -> T {
-        act(&mut lock(&self.state))
+        act(&mut self.state.lock())
     }
 
     fn launch(&self) -> Launch {

@@ -2,9 +2,10 @@
 
 use std::fs::{self, File, TryLockError};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use prestage_model::{Context, Launch, LaunchId, Result, Secret, Status};
 use prestage_sandbox::short_path;
 use prestage_store::Store;

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use prestage_mask::Secrets;
 use prestage_model::{EventKind, Result, Secret};
 use prestage_wire::NamedValue;
@@ -14,7 +15,6 @@ use tokio::sync::watch;
 use super::environment::JAVA_OPTIONS;
 use super::live::Live;
 use super::{Keeper, brokering, reader};
-use crate::util::lock;
 use crate::variables::Resolved;
 
 /// In the agent's environment, the stamp of the variables that it already has.
@@ -33,7 +33,7 @@ pub struct Variables {
 
 impl Variables {
     pub fn current(&self) -> Arc<Resolved> {
-        lock(&self.current).clone()
+        self.current.lock().clone()
     }
 
     pub fn stamp(&self) -> i64 {
@@ -81,7 +81,7 @@ impl Keeper {
         if !sensitive.is_empty() {
             self.variables.masks.send_replace(reader::compile(&sensitive));
         }
-        *lock(&self.variables.current) = Arc::new(resolved);
+        *self.variables.current.lock() = Arc::new(resolved);
         Ok(values)
     }
 

@@ -1,7 +1,8 @@
 //! Holds a sandbox's link to the policy of its phase, and puts what that refuses on the timeline.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use prestage_mask::Secrets;
 use prestage_model::network::{Blocked, Ceiling, Phase, Protocol, Rule};
 use prestage_model::{Error, EventKind, Result};
@@ -14,7 +15,6 @@ use super::journal::Journal;
 use super::live::Live;
 use super::reader::Reader;
 use crate::network::OwnLimits;
-use crate::util::lock;
 
 /// The file in a launch's folder that says which names its sandbox has looked up.
 pub const NAMES: &str = "names";
@@ -51,7 +51,7 @@ impl Keeper {
     /// Applies the ceilings as they now are. A sandbox that cannot be held to them is stopped.
     pub(super) async fn read_ceilings(&self, live: &Live) -> Result<()> {
         let ceilings = self.launcher.ceilings_over(&self.launch().scope).await?;
-        if lock(&live.warden.now).1 != ceilings {
+        if live.warden.now.lock().1 != ceilings {
             live.warden.change(true, |_, old| *old = ceilings);
             if let Err(error) = live.warden.check_link(live.has_link) {
                 _ = live.console.stop.set(error);
@@ -78,7 +78,7 @@ impl Warden {
         if has_link {
             return Ok(());
         }
-        let limits = self.own.under(&lock(&self.now).1);
+        let limits = self.own.under(&self.now.lock().1);
         let Some(fence) = limits.iter().find_map(|limit| limit.fence(Phase::Setup).or(limit.fence(Phase::Agent)))
         else {
             return Ok(());
@@ -88,7 +88,7 @@ impl Warden {
     }
 
     fn change(&self, is_news: bool, edit: impl FnOnce(&mut Phase, &mut Vec<Ceiling>)) {
-        let (phase, ceilings) = &mut *lock(&self.now);
+        let (phase, ceilings) = &mut *self.now.lock();
         edit(phase, ceilings);
         let (phase, limits) = (*phase, self.own.under(ceilings));
         let described: Vec<_> = limits.iter().filter_map(|limit| limit.describe(phase)).collect();

@@ -67,7 +67,7 @@ impl Keeper {
         };
         let mut turn = None;
         if self.usable(&known, &key).await?.is_none() {
-            turn = self.take_turn(&key, cancel).await?;
+            turn = self.turn_or_wait(&key, cancel).await?;
             known = self.known_snapshots(profile).await?;
         }
         if let Some(snapshot) = self.usable(&known, &key).await? {
@@ -153,7 +153,7 @@ impl Keeper {
     }
 
     /// `None` after waiting for another launch: if that made no snapshot, those who waited go on side by side.
-    async fn take_turn(&self, key: &Key, cancel: &CancellationToken) -> Result<Option<Turn>> {
+    async fn turn_or_wait(&self, key: &Key, cancel: &CancellationToken) -> Result<Option<Turn>> {
         let (doing, job) = ("wait for the snapshot", format!("snapshot-{}", key.digest()));
         let path = self.launcher.scratch_dir()?.join(&job);
         if let Some(turn) = self.launcher.try_turn(&job, &path).await? {

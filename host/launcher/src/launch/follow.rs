@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::fs::File;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream, StreamExt};
+use parking_lot::Mutex;
 use prestage_model::{Event, EventKind, LaunchId, Result, Status};
 use prestage_store::Store;
 use tokio::sync::watch;
@@ -13,7 +14,6 @@ use tokio::task::JoinHandle;
 
 use super::FindLaunch;
 use crate::Launcher;
-use crate::util::lock;
 
 /// How soon an event that another process stored is seen.
 const POLL: Duration = Duration::from_millis(200);
@@ -52,14 +52,14 @@ impl Launcher {
     /// Calls `observe`, which must return at once, with each event that a keeper in this process stores from now on.
     pub fn observe(&self, observe: impl Fn(&LaunchId, &Event) + Send + Sync + 'static) -> Result<()> {
         self.caller().require_operator("observe every launch")?;
-        let observers = &mut lock(&self.followers().0).observers;
+        let observers = &mut self.followers().0.lock().observers;
         *observers = observers.iter().cloned().chain([Arc::new(observe) as Observer]).collect();
         Ok(())
     }
 
     /// How many streams from [`Launcher::events`] are open, for this launcher and its clones.
     pub fn open_streams(&self) -> usize {
-        lock(&self.followers().0).launches.values().map(watch::Sender::receiver_count).sum()
+        self.followers().0.lock().launches.values().map(watch::Sender::receiver_count).sum()
     }
 
     fn has_keeper_here(&self, id: &LaunchId) -> bool {
@@ -167,26 +167,26 @@ type Observer = Arc<dyn Fn(&LaunchId, &Event) + Send + Sync>;
 
 impl Followers {
     pub fn follow(&self, id: &LaunchId) -> bool {
-        lock(&self.0).launches.contains_key(id)
+        self.0.lock().launches.contains_key(id)
     }
 
     /// Says that these events have been stored.
     pub fn tell(&self, id: &LaunchId, events: &[Event]) {
         if let Some(last) = events.last() {
             self.announce(id, last.seq, events);
-            let observers = lock(&self.0).observers.clone();
+            let observers = self.0.lock().observers.clone();
             observers.iter().for_each(|observe| events.iter().for_each(|event| observe(id, event)));
         }
     }
 
     fn announce(&self, id: &LaunchId, last_seq: u64, events: &[Event]) {
-        if let Some(news) = lock(&self.0).launches.get(id) {
+        if let Some(news) = self.0.lock().launches.get(id) {
             news.send_if_modified(|news| news.add(last_seq, events));
         }
     }
 
     fn subscribe(&self, store: &Store, id: &LaunchId) -> watch::Receiver<News> {
-        let mut followed = lock(&self.0);
+        let mut followed = self.0.lock();
         if followed.poller.as_ref().is_none_or(JoinHandle::is_finished) {
             followed.poller = Some(tokio::spawn(self.clone().poll(store.clone())));
         }
@@ -197,7 +197,7 @@ impl Followers {
         loop {
             tokio::time::sleep(POLL).await;
             let ids: Vec<_> = {
-                let mut followed = lock(&self.0);
+                let mut followed = self.0.lock();
                 followed.launches.retain(|_, news| !news.is_closed());
                 if followed.launches.is_empty() {
                     followed.poller = None;

@@ -8,12 +8,13 @@ mod manage;
 mod source;
 
 pub use manage::{AddPlugin, Added, InspectPlugin, Inspection, Installed, ListPlugins, Prepared, RemovePlugin};
-use prestage_model::{Context, Error, Result, Scope};
+use prestage_model::{Error, Result, Scope};
 pub use prestage_plugin::{MAX_COMPONENT_BYTES, Plugin, PluginHost, PluginSet, Settings, Triggers, World};
 use prestage_store::Edit;
 pub use source::Source;
 
 use crate::Launcher;
+use crate::util::blocking;
 
 impl Launcher {
     /// The plugins that a launch or a scan in this scope uses, as they are now.
@@ -60,6 +61,6 @@ impl Launcher {
         work: impl FnOnce(&PluginHost) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let host = self.plugin_host().clone();
-        tokio::task::spawn_blocking(move || work(&host)).await.or_fail("plugin.engine", "run the plugin host")?
+        blocking(move || work(&host)).await
     }
 }

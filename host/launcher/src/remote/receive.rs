@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use prestage_model::{Context, Error, Result, Scope};
-use prestage_sandbox::LayerId;
+use prestage_sandbox::{LayerId, take_turn};
 use serde::{Deserialize, Serialize};
 
 use super::link::Link;
@@ -148,7 +148,7 @@ fn replace(path: &Path, content: &[u8]) -> Result<()> {
 }
 
 async fn take_in(Part { dir, clean, edited_tree, .. }: &Part, had: &[String], pack: &Path) -> Result<()> {
-    let (git, _turn) = (Git::at(dir).env("GIT_DIR", dir).isolated(), mirror::take_turn(dir.clone()).await?);
+    let (git, _turn) = (Git::at(dir).env("GIT_DIR", dir).isolated(), take_turn(dir).await?);
     if !dir.join(WHOLE).exists() {
         git.text(&["init", "--quiet", "--bare", "--template=", &format!("--object-format={}", clean.object_format)])
             .await?;

@@ -1,16 +1,14 @@
 //! A bare copy of a remote, fetched with credentials that are never stored in it.
 
-use std::fs::File;
 use std::path::PathBuf;
 
-use prestage_model::{Context, Error, Result, normalize_remote, remote_without_credentials};
-use prestage_sandbox::LayerId;
+use prestage_model::{Error, Result, normalize_remote, remote_without_credentials};
+use prestage_sandbox::{LayerId, take_turn};
 
 use super::git::{Git, parse_refs, text_of};
 use super::reach::Reach;
 use super::{Clean, Part, folder, is_network_url, remote_config, unknown_ref};
 use crate::Launcher;
-use crate::util::blocking;
 
 /// Where the remote's HEAD goes, and refs such as a pull request's that are fetched only on request.
 const OTHER_REFS: &str = "refs/prestage";
@@ -25,14 +23,6 @@ pub struct Mirror<'a> {
 /// A bare repository in the cache, for whatever `key` stands for.
 pub fn cached_dir(launcher: &Launcher, key: &str) -> Result<PathBuf> {
     launcher.home().dir(format!("mirrors/{}", LayerId::of(key)))
-}
-
-/// Waits for the turn to change a cached repository, which lasts until the file is dropped.
-pub async fn take_turn(dir: PathBuf) -> Result<File> {
-    blocking(move || {
-        File::open(&dir).and_then(|file| file.lock().map(|()| file)).or_fail("repo.cache", "lock the cache")
-    })
-    .await
 }
 
 impl<'a> Mirror<'a> {
@@ -52,7 +42,7 @@ impl<'a> Mirror<'a> {
 
     /// Brings the copy up to date, and describes a fresh clone at `reference` or the remote's default branch.
     pub async fn read(&self, reference: Option<&str>) -> Result<Part> {
-        let _turn = take_turn(self.git.dir().into()).await?;
+        let _turn = take_turn(self.git.dir()).await?;
         let shown = remote_without_credentials(&self.url);
         let listed =
             self.contact(&["ls-remote", "--symref", "--", &self.url, "HEAD", "refs/heads/*", "refs/tags/*"]).await?;

@@ -18,7 +18,7 @@ pub async fn read(launcher: &Launcher, dir: &Path) -> Result<Source> {
     let dir = dir.canonicalize().or_fail("repo.none", format_args!("read {}", dir.display()))?;
     let shown = dir.display().to_string();
     let cache = mirror::cached_dir(launcher, &format!("files of {shown}"))?;
-    let _turn = mirror::take_turn(cache.clone()).await?;
+    let _turn = prestage_sandbox::take_turn(&cache).await?;
     Git::at(&cache).text(&["init", "--quiet", "--bare", "--template=", "--object-format=sha1"]).await?;
     let (exclude, index) = (cache.join("left-out"), cache.join("index"));
     std::fs::write(&exclude, LEFT_OUT).or_fail("repo.cache", "write to the cache")?;

@@ -5,9 +5,10 @@ mod tasks;
 
 use std::collections::HashMap;
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
 
+use parking_lot::Mutex;
 use prestage_model::{Error, Result};
 use prestage_sandbox::Duplex;
 use prestage_wire::{Answer, CONSOLE, CallId, FromRunner, Greeting, Place, Stream, Task, ToRunner, VERSION, frame};
@@ -16,7 +17,6 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::frames;
-use crate::util::lock;
 use route::Route;
 
 const MAX_GREETING_BYTES: usize = 1 << 20;
@@ -104,7 +104,7 @@ impl Runner {
     }
 
     pub fn is_closed(&self) -> bool {
-        lock(&self.routes).is_none()
+        self.routes.lock().is_none()
     }
 
     /// Ends every call, as the end of the connection would.
@@ -119,7 +119,7 @@ impl Runner {
 
     fn route(&self, id: CallId, from: Place) -> Call {
         let route = Arc::new(Route::starting_at(from.written));
-        match lock(&self.routes).as_mut() {
+        match self.routes.lock().as_mut() {
             Some(routes) => drop(routes.insert(id, route.clone())),
             None => route.end(None),
         }
@@ -139,12 +139,12 @@ impl Runner {
 
     /// The calls of earlier connections that nothing has resumed.
     pub fn orphans(&self) -> Vec<CallId> {
-        lock(&self.orphans).keys().copied().collect()
+        self.orphans.lock().keys().copied().collect()
     }
 
     /// Goes on with one of them.
     pub fn resume(&self, id: CallId) -> Option<Call> {
-        let from = lock(&self.orphans).remove(&id)?;
+        let from = self.orphans.lock().remove(&id)?;
         let call = self.route(id, from);
         self.tell(ToRunner::Resume(id));
         Some(call)
@@ -152,7 +152,7 @@ impl Runner {
 
     /// Gives one of them up, as if its terminal had closed.
     pub fn hang_up(&self, id: CallId) {
-        if lock(&self.orphans).remove(&id).is_some() {
+        if self.orphans.lock().remove(&id).is_some() {
             self.tell(ToRunner::Signal(id, rustix::process::Signal::HUP.as_raw()));
             self.tell(ToRunner::Forget(id));
         }
@@ -166,7 +166,7 @@ impl Drop for Runner {
 }
 
 fn close(routes: &Routes) {
-    lock(routes).take().iter().flat_map(HashMap::values).for_each(|route| route.end(None));
+    routes.lock().take().iter().flat_map(HashMap::values).for_each(|route| route.end(None));
 }
 
 async fn send_all(
@@ -191,7 +191,7 @@ async fn send_all(
 }
 
 async fn deliver(mut reader: impl AsyncRead + Unpin, routes: &Routes) -> io::Result<()> {
-    let route = |call| lock(routes).as_ref().and_then(|routes| routes.get(&call).cloned());
+    let route = |call| routes.lock().as_ref().and_then(|routes| routes.get(&call).cloned());
     loop {
         let (message, bytes) = frames::read(&mut reader).await?;
         match frame::decode(&message)? {
@@ -245,7 +245,7 @@ impl Call {
 impl Drop for Call {
     fn drop(&mut self) {
         let id = self.handle.id;
-        lock(&self.routes).as_mut().map(|routes| routes.remove(&id));
+        self.routes.lock().as_mut().map(|routes| routes.remove(&id));
         if id != CONSOLE && id < SHELL_CALL {
             self.handle.send(Outgoing::Message(ToRunner::Forget(id)));
         }

@@ -2,13 +2,12 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::sync::Mutex;
 
+use parking_lot::Mutex;
 use prestage_wire::{MAX_CHUNK, MAX_RUNS, Place, Stream, WINDOW};
 use tokio::sync::Notify;
 
 use super::Report;
-use crate::util::lock;
 
 /// A runner looks for room before it sends a chunk of each stream.
 const MAX_AHEAD: u64 = WINDOW + 2 * MAX_CHUNK as u64;
@@ -38,7 +37,7 @@ impl Route {
 
     /// An error means that the runner has broken the protocol.
     pub fn output(&self, stream: Stream, offset: u64, bytes: Vec<u8>) -> io::Result<()> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let end = offset.saturating_add(bytes.len() as u64);
         let fits = bytes.len() <= MAX_CHUNK && end.saturating_sub(state.confirmed) <= MAX_AHEAD;
         if !fits
@@ -64,18 +63,18 @@ impl Route {
 
     /// A runner that claims more than it was given would make room for input that nothing reads.
     pub fn input_taken(&self, offset: u64) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.input_taken = Some(offset.min(state.input_written));
         self.arrived.notify_one();
     }
 
     pub fn input_written(&self, offset: u64) {
-        lock(&self.state).input_written = offset;
+        self.state.lock().input_written = offset;
     }
 
     /// Nothing follows but this, if anything.
     pub fn end(&self, last: Option<Report>) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if !std::mem::replace(&mut state.is_over, true) {
             state.reports.extend(last);
         }
@@ -84,19 +83,19 @@ impl Route {
 
     /// Whether the writer has to be told; otherwise it will find this in place of an earlier one.
     pub fn confirm(&self, place: Place) -> bool {
-        lock(&self.state).to_confirm.replace(place).is_none()
+        self.state.lock().to_confirm.replace(place).is_none()
     }
 
     /// Opens the window, now that the confirmation is being written.
     pub fn confirmation(&self) -> Option<Place> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.to_confirm.take().inspect(|place| state.confirmed = state.confirmed.max(place.written))
     }
 
     pub async fn next(&self) -> Option<Report> {
         loop {
             {
-                let mut state = lock(&self.state);
+                let mut state = self.state.lock();
                 let report = state.input_taken.take().map(Report::InputTaken).or_else(|| state.reports.pop_front());
                 if report.is_some() || state.is_over {
                     return report;

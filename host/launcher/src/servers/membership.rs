@@ -1,10 +1,11 @@
 //! A server among others: its lease, its door for them, and its share of the launches that they leave behind.
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
+use parking_lot::Mutex;
 use prestage_model::{Context, Launch, Result};
 use prestage_store::Machine;
 use tokio::net::TcpListener;
@@ -14,7 +15,6 @@ use tokio_util::task::AbortOnDropHandle;
 use super::keeping::can_move;
 use crate::Launcher;
 use crate::keeper::protocol::Request;
-use crate::util::lock;
 
 const ADDRESS: &str = "PRESTAGE_PEER_ADDRESS";
 const LEAVING: Duration = Duration::from_secs(5);
@@ -46,7 +46,7 @@ impl Launcher {
         let (listener, address) = self.listen_for_peers().await?;
         let lease = self.hold_lease().await?;
         let machine = Machine { address: Some(address), ..self.machine().await?.clone() };
-        *lock(&lease.machine) = machine.clone();
+        *lease.machine.lock() = machine.clone();
         store.renew_machine(&machine, time).await?;
         let mut tasks = JoinSet::new();
         tasks.spawn(self.on_its_own().answer_peers(listener));
@@ -88,7 +88,7 @@ impl Launcher {
         let renewals = AbortOnDropHandle::new(tokio::spawn(async move {
             loop {
                 tokio::time::sleep(time / 3).await;
-                let machine = lock(&renewed).clone();
+                let machine = renewed.lock().clone();
                 if let Err(error) = store.renew_machine(&machine, time).await {
                     tracing::warn!(%error, "could not renew this machine's lease");
                 }

@@ -1,9 +1,9 @@
 //! The right to do one job, such as making a snapshot: a file lock on this machine, and a lease among machines.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::path::Path;
 
-use prestage_model::{Context, Result};
+use prestage_model::Result;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::Launcher;
@@ -17,12 +17,7 @@ pub struct Turn {
 impl Launcher {
     /// `None` if another has the job, on this machine or any other. `path` is its lock on this one.
     pub(crate) async fn try_turn(&self, job: &str, path: &Path) -> Result<Option<Turn>> {
-        let (job, doing) = (job.to_owned(), format!("lock {}", path.display()));
-        let lock = File::create(path).or_fail("home", &doing)?;
-        match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => return Ok(None),
-            locked => locked.or_fail("home", &doing)?,
-        }
+        let (job, Some(lock)) = (job.to_owned(), prestage_sandbox::try_turn(path)?) else { return Ok(None) };
         if !self.shares_store() {
             return Ok(Some(Turn { _lock: Some(lock), _renewals: None }));
         }

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use prestage_model::{Context, Progress, Result};
@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 
 use super::Kubernetes;
 use crate::helper::{RUNNER, RUNNER_DIGEST};
-use crate::{LayerId, Layers, Repository, blocking, oci};
+use crate::{LayerId, Layers, Repository, blocking, oci, take_turn};
 
 /// Holds a [`Blob`] for each layer that has been pushed, so that naming an image takes no request.
 const NOTES: &str = "pushed";
@@ -78,7 +78,7 @@ impl Kubernetes {
     pub(super) async fn publish(&self, image: &Image) -> Result<()> {
         // A registry's own clean-up spares an image that has a tag.
         let tag = LayerId::of(&image.reference).to_string();
-        let _turn = take_turn(self.layers.machine().join(NOTES).join(format!("image-{tag}"))).await?;
+        let _turn = turn_to_push(&self.layers.machine().join(NOTES).join(format!("image-{tag}"))).await?;
         persist(|| self.complete(image, &tag)).await
     }
 
@@ -111,7 +111,7 @@ impl Kubernetes {
         for part in parts {
             let note = self.note(&part)?;
             let read = || fs::read(&note).ok().and_then(|note| serde_json::from_slice(&note).ok());
-            let _turn = if read().is_none() { Some(take_turn(note.clone()).await?) } else { None };
+            let _turn = if read().is_none() { Some(turn_to_push(&note).await?) } else { None };
             let blob = match read() {
                 Some(blob) => blob,
                 None => {
@@ -168,13 +168,9 @@ impl Kubernetes {
 }
 
 /// Of the launches on this machine that want the same thing pushed, one does it.
-async fn take_turn(note: PathBuf) -> Result<File> {
-    let lock = move || {
-        note.parent().map(fs::create_dir_all).transpose()?;
-        let file = File::options().create(true).append(true).open(note)?;
-        file.lock().map(|()| file)
-    };
-    blocking(move || lock().or_fail("home", "wait for another launch's push")).await
+async fn turn_to_push(note: &Path) -> Result<File> {
+    note.parent().map(fs::create_dir_all).transpose().or_fail("home", "make a folder for the notes of pushes")?;
+    take_turn(note).await
 }
 
 /// A registry may fail a request about a blob that another machine is just pushing.

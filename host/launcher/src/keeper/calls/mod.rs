@@ -5,9 +5,10 @@ mod session;
 mod transcript;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use prestage_model::{Call, Error, Result};
 use prestage_store::JournalledCall;
 use prestage_wire::{ShellText, Task, ToRunner};
@@ -23,7 +24,6 @@ use super::live::Live;
 use super::protocol::{Receiver, Reply, Sender};
 use crate::calls::{MAX_OPEN_CALLS, ShellCall, unknown_call};
 use crate::runner::{self, Runner, SHELL_CALL};
-use crate::util::lock;
 use drive::Driver;
 use transcript::Transcript;
 
@@ -117,13 +117,13 @@ impl Calls {
     }
 
     fn close(&self, id: &str) {
-        lock(&self.open).remove(id);
+        self.open.lock().remove(id);
     }
 
     async fn find(&self, id: &str) -> Result<Option<Arc<Open>>> {
         // A call is in the journal a moment before it is among the open ones.
         let _admission = self.last_number.lock().await;
-        if let Some(open) = lock(&self.open).get(id) {
+        if let Some(open) = self.open.lock().get(id) {
             return Ok(Some(open.clone()));
         }
         let stored = self.journal.store.call(&self.journal.id, id).await?;
@@ -132,10 +132,10 @@ impl Calls {
 
     /// A keeper or a worker that died may have left a call that is answered unforgotten.
     fn sweep(&self, runner: &Arc<Runner>) {
-        if std::mem::replace(&mut *lock(&self.swept), Arc::downgrade(runner)).as_ptr() == Arc::as_ptr(runner) {
+        if std::mem::replace(&mut *self.swept.lock(), Arc::downgrade(runner)).as_ptr() == Arc::as_ptr(runner) {
             return;
         }
-        let open: Vec<_> = lock(&self.open).values().map(|open| SHELL_CALL | open.number).collect();
+        let open: Vec<_> = self.open.lock().values().map(|open| SHELL_CALL | open.number).collect();
         let known = runner.orphans().into_iter().chain(runner.greeting.begun.iter().copied());
         known.filter(|id| *id >= SHELL_CALL && !open.contains(id)).for_each(|id| runner.tell(ToRunner::Forget(id)));
     }
@@ -160,7 +160,7 @@ impl Keeper {
         running: Option<runner::Call>,
     ) {
         let JournalledCall { call, boot, .. } = journalled;
-        lock(&self.calls.open).insert(call.id.clone(), open.clone());
+        self.calls.open.lock().insert(call.id.clone(), open.clone());
         let driver = Driver { calls: self.calls.clone(), open, live, masks: self.variables.masks(), call, boot };
         let busy = self.calls.activity.busy();
         self.calls.drivers.spawn(async move {
@@ -198,14 +198,14 @@ impl Keeper {
     async fn admit(&self, new: ShellCall, digest: &str) -> Result<Option<Follower>> {
         let (shell, ShellCall { command, call: id, timeout, .. }) = (new.shell_name()?, new);
         let id = id.unwrap_or_default();
-        if lock(&self.calls.open).contains_key(&id) {
+        if self.calls.open.lock().contains_key(&id) {
             return Ok(None);
         }
         let live = self.live()?;
         self.give_variables(&live).await?;
         let mut last_number = self.calls.last_number.lock().await;
         let runner = self.live().map(|_| &live)?.runner().await?;
-        if lock(&self.calls.open).len() >= MAX_OPEN_CALLS {
+        if self.calls.open.lock().len() >= MAX_OPEN_CALLS {
             return Err(Error::new("call.limit", format!("{MAX_OPEN_CALLS} calls are open, so this one did not run"))
                 .hint("wait for an answer, or cancel a call"));
         }

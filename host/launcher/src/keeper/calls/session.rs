@@ -13,7 +13,6 @@ use crate::keeper::Keeper;
 use crate::keeper::live::Live;
 use crate::keeper::protocol::Receiver;
 use crate::runner::lost;
-use crate::util::lock;
 
 const PAGE: u32 = 1000;
 
@@ -46,13 +45,13 @@ impl Keeper {
         client: &mut Receiver,
     ) -> Result<Finished> {
         let (live, recheck, last_reason) =
-            (self.live()?, self.launcher.intervals()?.recheck, std::sync::Mutex::default());
+            (self.live()?, self.launcher.intervals()?.recheck, parking_lot::Mutex::default());
         let pause = || async {
             tokio::time::sleep(recheck).await;
             self.live().map(drop)
         };
         let held = |reason: &str| {
-            *lock(&last_reason) = format!(": {reason}");
+            *last_reason.lock() = format!(": {reason}");
             self.journal.record(EventKind::SessionHeld { reason: reason.into() });
         };
         let wait = async {
@@ -65,7 +64,7 @@ impl Keeper {
             }
         };
         let not_ended = || {
-            let reason: String = lock(&last_reason).clone();
+            let reason: String = last_reason.lock().clone();
             Error::new("session.open", format!("the session has not ended{reason}"))
                 .hint(format!("`prestage calls {}` lists its calls, and cancels one with --cancel", self.journal.id))
         };
@@ -81,7 +80,7 @@ impl Keeper {
     /// When the agent inside has ended. False if the sandbox is left running, for calls that came from outside.
     pub(in crate::keeper) async fn finish_unless_calls_are_open(&self, live: &Arc<Live>) -> Result<bool> {
         let _admission = self.calls.last_number.lock().await;
-        if lock(&self.calls.open).values().any(|open| open.progress.borrow().answer.is_none()) {
+        if self.calls.open.lock().values().any(|open| open.progress.borrow().answer.is_none()) {
             self.journal.record(EventKind::SessionHeld { reason: "a call has no answer yet".into() });
             return Ok(false);
         }
