@@ -25,7 +25,6 @@ pub struct Launcher {
     progress: Progress,
     watcher: Watcher,
     keepers: Keepers,
-    intervals: Option<Intervals>,
     /// For a keeper, the cluster that its launch is on.
     cluster: Option<Box<Cluster>>,
 }
@@ -67,7 +66,6 @@ impl Launcher {
             progress: Progress::default(),
             watcher: Watcher::default(),
             keepers,
-            intervals: None,
             cluster: None,
         }
     }
@@ -151,18 +149,8 @@ impl Launcher {
         &self.keepers
     }
 
-    /// This launcher, with the keepers that it starts supervising at these intervals, whatever the environment says.
-    #[must_use]
-    pub fn with_intervals(&self, intervals: Intervals) -> Self {
-        Self { intervals: Some(intervals), ..self.clone() }
-    }
-
-    pub(crate) fn own_intervals(&self) -> Option<Intervals> {
-        self.intervals
-    }
-
     pub(crate) fn intervals(&self) -> Result<Intervals> {
-        self.intervals.map_or_else(|| Intervals::from_settings(self.settings()), Ok)
+        Intervals::from_settings(self.settings())
     }
 
     pub(crate) fn settings(&self) -> &Settings {

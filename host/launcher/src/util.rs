@@ -2,11 +2,14 @@
 
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use prestage_model::{Context, Result};
 pub use prestage_sandbox::blocking;
+use sha2::{Digest, Sha256};
 
 pub fn millis_since(start: Instant) -> u64 {
     start.elapsed().as_millis() as u64
@@ -58,4 +61,20 @@ pub fn differences<'m>(
             .filter(|(key, value)| from.get(*key) != Some(value))
             .map(|(key, value)| (key.as_str(), Some(value.as_str()))),
     )
+}
+
+pub fn random() -> Result<u64> {
+    getrandom::u64().or_fail("internal", "make an id")
+}
+
+/// Half of a SHA-256, in hex.
+pub fn short_digest(content: impl AsRef<[u8]>) -> String {
+    hex::encode(&Sha256::digest(content)[..16])
+}
+
+/// A reader finds the old content or the new, whole.
+pub fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
+    let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    draft.write_all(content)?;
+    draft.persist(path).map(drop).map_err(|failure| failure.error)
 }

@@ -1,7 +1,7 @@
 //! The audit log: who changed what, and who was refused a change. It holds names, and never a value.
 
 use jiff::Timestamp;
-use prestage_model::{Context, Error, Result, Scope};
+use prestage_model::{Error, Result, Scope};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -43,7 +43,7 @@ impl Launcher {
         subject: String,
         refusal: Option<&Error>,
     ) -> Result<Audited> {
-        let (time, random) = (Timestamp::now(), getrandom::u32().or_fail("internal", "make an id")?);
+        let (time, random) = (Timestamp::now(), crate::util::random()? as u32);
         let entry = AuditEntry {
             id: format!("{:014x}{random:08x}", time.as_microsecond()),
             time,

@@ -66,11 +66,6 @@ impl<'a> Needs<'a> {
     pub fn change(self, subject: impl ToString) -> Self {
         Self { change: Some(subject.to_string()), ..self }
     }
-
-    /// The lowest role that will do, unless only the operator will.
-    pub fn role(&self) -> Option<Role> {
-        (!matches!(self.target, Target::Host(_))).then_some(self.role)
-    }
 }
 
 impl<'a> From<&'a Scope> for Target<'a> {

@@ -12,10 +12,9 @@ use super::Caller;
 pub(crate) const WITHHELD: &str = "access.secret";
 
 /// How far a script's author is trusted.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Trust {
     /// With every secret, and with the host's environment. The operator can read the store anyway.
-    #[default]
     Operator,
     /// With the secrets within this scope or, with none, those of the whole server.
     Token(Option<Scope>),

@@ -3,7 +3,7 @@
 use std::fs::File;
 
 use jiff::Timestamp;
-use prestage_model::{Choice, Error, FailurePolicy, LaunchId, Result, Setup};
+use prestage_model::{Error, LaunchId, Result};
 use prestage_sandbox::{Hold, LayerId, take_turn};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 use super::Preset;
 use super::presets::ROOT;
 use crate::access::{Needs, Target};
+use crate::images::building;
 use crate::launch::{NewLaunch, Remove, Role, Watcher};
+use crate::util::quote;
 use crate::{Launcher, Operation};
 
 /// Where the script lays the layer out.
@@ -102,8 +104,8 @@ impl Launcher {
             let image = self.image(image.as_deref(), self.progress()).await?.name;
             self.progress().report(&what, 0, None);
             let installed = async {
-                let choice = Choice::Script(script(preset, version, self.settings()));
-                let launch = quiet.run(NewLaunch { choice, image: Some(image), ..NewLaunch::default() }).await?;
+                let new = NewLaunch { image: Some(image), ..building(script(preset, version, self.settings())) };
+                let launch = quiet.run(new).await?;
                 launch.error.map_or(Ok(()), Err)?;
                 let program = quiet.keep_program(preset, &launch.id).await;
                 let removed = quiet.run(Remove { id: launch.id, force: true }).await;
@@ -127,18 +129,12 @@ impl Launcher {
     }
 }
 
-fn script(preset: Preset, version: &str, settings: &prestage_model::Settings) -> Setup {
+fn script(preset: Preset, version: &str, settings: &prestage_model::Settings) -> String {
     let (package, program) = (preset.facts().package, preset.name());
     let mut script = format!("package={package}@{version} program={program} root={ROOT}\n");
     let registry = settings.get("npm_config_registry").or_else(|| settings.get("NPM_CONFIG_REGISTRY"));
-    if let Some(registry) = registry.as_deref().and_then(|url| shlex::try_quote(url).ok()) {
-        script += &format!("export npm_config_registry={registry}\n");
+    if let Some(registry) = registry {
+        script += &format!("export npm_config_registry={}\n", quote(&registry));
     }
-    Setup {
-        script: script + include_str!("install.sh"),
-        secrets: Vec::new(),
-        timeout: Setup::MAX_TIMEOUT,
-        on_failure: FailurePolicy::Fail,
-        ..Setup::default()
-    }
+    script + include_str!("install.sh")
 }

@@ -8,8 +8,6 @@ use serde::{Deserialize, Serialize};
 use super::memory::Entry;
 use super::{Agent, Preset, Program};
 use crate::access::Needs;
-use crate::keeper::record::Record;
-use crate::launch::unknown_launch;
 use crate::{Launcher, Operation};
 
 /// An agent, and the scope that chose it.
@@ -201,7 +199,6 @@ impl Operation for LaunchAgent {
     }
 
     async fn run(self, launcher: &Launcher) -> Result<Option<Agent>> {
-        let record = launcher.store().await?.launch_detail::<Record>(&self.id).await?;
-        Ok(record.ok_or_else(|| unknown_launch(self.id.as_str()))?.resident.map(|resident| resident.agent))
+        Ok(launcher.record_of(&self.id).await?.resident.map(|resident| resident.agent))
     }
 }

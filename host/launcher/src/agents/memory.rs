@@ -11,11 +11,10 @@ use prestage_store::{Shelf, Store};
 use prestage_wire::folder::{FolderTask, PIECE_BYTES, Stamp};
 use prestage_wire::{Answer, Task};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::presets::ROOT;
 use super::{Preset, merge};
-use crate::runner::{Runner, lost};
+use crate::runner::{Runner, frozen, lost};
 
 const MAX_FILES: usize = 50_000;
 const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -42,7 +41,7 @@ pub struct Entry {
 impl Entry {
     fn of(content: &[u8], stamp: Stamp) -> Self {
         let stamp = Stamp { size: content.len() as u64, ..stamp };
-        Self { stamp, digest: hex::encode(&Sha256::digest(content)[..16]) }
+        Self { stamp, digest: crate::util::short_digest(content) }
     }
 }
 
@@ -71,7 +70,7 @@ impl Memory<'_> {
 
     async fn ask(&self, task: FolderTask) -> Result<Answer> {
         let answer = tokio::time::timeout(PATIENCE, self.runner.ask(Task::Folder(task))).await;
-        answer.unwrap_or_else(|_| Err(Error::new("sandbox.frozen", "the sandbox does not answer")))
+        answer.unwrap_or_else(|_| Err(frozen()))
     }
 
     async fn write(&self, path: String, content: &[u8], stamp: Stamp) -> Result<()> {
@@ -147,7 +146,7 @@ impl Memory<'_> {
                     batch_bytes += content.len();
                     batch.push((path.as_str(), *stamp, content));
                 }
-                Err(error) if error.code == "sandbox.frozen" => return Err(error),
+                Err(error) if error == frozen() => return Err(error),
                 Err(error) => result = Err(error),
             }
             if batch_bytes > BATCH_BYTES {

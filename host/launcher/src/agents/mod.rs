@@ -98,7 +98,6 @@ pub(crate) struct Resident {
     /// Whether the store has all that the agent saved, and nothing has run since.
     pub is_saved: bool,
     /// Whether a token launched it.
-    #[serde(default)]
     pub is_tokens: bool,
 }
 

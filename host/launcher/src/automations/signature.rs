@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
-use sha2::{Digest, Sha256};
+use sha2::Sha256;
 
 use super::ReceiveWebhook;
 
@@ -20,7 +20,7 @@ pub(super) fn verify(delivery: &ReceiveWebhook, secret: &[u8], now: Timestamp) -
         let holds = signatures.iter().any(|signature| mac.clone().verify_slice(signature).is_ok());
         holds.then_some(()).ok_or("the signature does not match")
     };
-    let digest = |form: &str, content: &[u8]| format!("{form}-{}", hex::encode(&Sha256::digest(content)[..16]));
+    let digest = |form: &str, content: &[u8]| format!("{form}-{}", crate::util::short_digest(content));
     if let Some(signature) = delivery.header("x-hub-signature-256") {
         let signature = signature.strip_prefix("sha256=").and_then(|digits| hex::decode(digits).ok());
         return signs(secret, &[&delivery.body], signature.into_iter().collect())

@@ -8,7 +8,7 @@ use prestage_model::{Choice, Error, EventKind, Result, StartedBy};
 use super::Background;
 use crate::Launcher;
 use crate::images::Image;
-use crate::launch::{NewLaunch, new_id};
+use crate::launch::{Extras, NewLaunch};
 use crate::snapshots::{LIFE, Snapshot, Stored};
 
 /// How long before it expires a snapshot is made again. Launches use the old one meanwhile.
@@ -79,7 +79,7 @@ impl Launcher {
             started_by: StartedBy::Automation,
             ..NewLaunch::default()
         };
-        let launch = Box::pin(self.launch_with(new_id()?, new, (None, None), Some(old))).await?;
+        let launch = Box::pin(self.launch(new, Extras { renewed: Some(old), ..Extras::default() })).await?;
         let events = self.store().await?.events(&launch.id, 0, u32::MAX).await?;
         let has_one = |kind: &_| matches!(kind, EventKind::SnapshotSaved { .. } | EventKind::SnapshotUsed { .. });
         match events.iter().any(|event| has_one(&event.kind)) {

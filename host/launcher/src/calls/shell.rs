@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use prestage_model::{Call, Context, Error, LaunchId, Name, Outcome, Result};
+use prestage_model::{Call, Error, LaunchId, Name, Outcome, Result};
 use prestage_wire::Stream;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -117,8 +117,7 @@ impl Launcher {
         call.check()?;
         if call.call.is_none() {
             // Ids in order of time keep the journal's index cheap to add to.
-            let (time, random) =
-                (Timestamp::now().as_microsecond(), getrandom::u32().or_fail("internal", "make an id")?);
+            let (time, random) = (Timestamp::now().as_microsecond(), crate::util::random()? as u32);
             call.call = Some(format!("{time:x}{random:08x}"));
         }
         let client = self.send_call(&call, 0).await?;

@@ -4,13 +4,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use futures_util::future::BoxFuture;
 use prestage_image::{Importer, Stack};
-use prestage_model::{Choice, Context, Error, EventKind, FailurePolicy, Result, Setup};
+use prestage_model::{Choice, Error, EventKind, FailurePolicy, Result, Setup};
 use prestage_sandbox::LayerId;
 
 use super::{BASE, Image, base};
 use crate::Launcher;
-use crate::keeper::record::Record;
-use crate::launch::{NewLaunch, Update, Watcher};
+use crate::launch::{Extras, NewLaunch, Update, Watcher};
 
 /// The setup script that makes the standard image.
 pub const STANDARD_RECIPE: &str = include_str!("standard.sh");
@@ -21,6 +20,13 @@ const RUNTIME_FILES: &[(&str, u32, &str)] = &[
     ("usr/local/libexec/prestage-conda/conda.py", 0o644, include_str!("conda.py")),
 ];
 const CHANNEL: &str = "PRESTAGE_CONDA_CHANNEL";
+
+/// A launch whose script makes something to keep: it has all the time there is, and must succeed.
+pub(crate) fn building(script: impl Into<String>) -> NewLaunch {
+    let (timeout, on_failure) = (Setup::MAX_TIMEOUT, FailurePolicy::Fail);
+    let setup = Setup { script: script.into(), timeout, on_failure, ..Setup::default() };
+    NewLaunch { choice: Choice::Script(setup), ..NewLaunch::default() }
+}
 
 impl Launcher {
     /// Builds `script`, or else the standard recipe, on the image called `base`, which is pulled if there is none.
@@ -54,22 +60,14 @@ impl Launcher {
         script: &'a str,
     ) -> BoxFuture<'a, Result<Stack>> {
         Box::pin(async move {
-            let layer = LayerId::of(format!("build {}", getrandom::u64().or_fail("internal", "make an id")?));
+            let layer = LayerId::of(format!("build {}", crate::util::random()?));
             let mut image = Image::new(importer, name, stack.clone(), String::new());
             image.env.extend(self.settings().get(CHANNEL).map(|channel| (CHANNEL.into(), channel)));
-            let setup = Setup {
-                script: script.into(),
-                secrets: Vec::new(),
-                timeout: Setup::MAX_TIMEOUT,
-                on_failure: FailurePolicy::Fail,
-                ..Setup::default()
-            };
-            let new = NewLaunch { choice: Choice::Script(setup), ..NewLaunch::default() };
-            let launch = self.on_its_own().launch(new, Some((image, layer.clone()))).await?;
+            let extras = Extras { capture: Some((image, layer.clone())), ..Extras::default() };
+            let launch = self.on_its_own().launch(building(script), extras).await?;
             launch.error.map_or(Ok(()), Err)?;
 
-            let record = self.store().await?.launch_detail::<Record>(&launch.id).await?;
-            let hand_over = record.and_then(|record| record.captured).unwrap_or_default();
+            let hand_over = self.record_of(&launch.id).await?.captured.unwrap_or_default();
             stack.layers.push(layer);
             stack.env.retain(|(name, _)| hand_over.variables.iter().all(|(handed, _)| handed != name));
             stack.env.extend(hand_over.variables);

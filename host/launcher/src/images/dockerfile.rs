@@ -1,12 +1,13 @@
 //! A repository's Dockerfile is its code, so it is built by the Docker inside a sandbox, never by the host's.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use prestage_model::{Choice, Context, Error, FailurePolicy, LaunchId, Result, Setup};
+use prestage_model::{Context, Error, LaunchId, Result};
 
-use super::Image;
+use super::{Image, building};
 use crate::Launcher;
-use crate::launch::{NewLaunch, Remove, Repository, Role};
+use crate::launch::{Extras, NewLaunch, Remove, Repository, Role};
+use crate::util::quote;
 
 const TAG: &str = "prestage-build";
 const MAX_ENV_BYTES: u64 = 8 << 20;
@@ -35,18 +36,13 @@ impl Launcher {
 
     /// The image is named by its content, so it never takes another's name.
     pub(crate) async fn build_dockerfile(&self, build: Dockerfile) -> Result<Image> {
-        let quote = |path: &Path| {
-            shlex::try_quote(&path.to_string_lossy()).map(String::from).or_fail("image.build", "read a path")
-        };
-        let (file, context, options) = (quote(&build.file)?, quote(&build.context)?, build.options.join(" "));
+        let [file, context] = [&build.file, &build.context].map(|path| quote(&path.to_string_lossy()));
+        let options = build.options.join(" ");
         let script =
             format!("set -e\nprestage-docker start\ndocker build --tag {TAG} --file {file} {options} {context}\n");
         let launcher = self.in_the_background("Building the Dockerfile".into(), &script);
-        let setup = Setup { script, timeout: Setup::MAX_TIMEOUT, on_failure: FailurePolicy::Fail, ..Setup::default() };
-        let repository = Some(Repository::Folder(build.repository));
-        let launch = launcher
-            .launch(NewLaunch { repository, choice: Choice::Script(setup), ..NewLaunch::default() }, None)
-            .await?;
+        let new = NewLaunch { repository: Some(Repository::Folder(build.repository)), ..building(script) };
+        let launch = launcher.launch(new, Extras::default()).await?;
         if let Some(error) = launch.error {
             return Err(Error { message: format!("could not build {}: {error}", build.file.display()), ..error });
         }
@@ -72,7 +68,7 @@ impl Launcher {
 
     async fn output_of(&self, id: &LaunchId, bash: &str, most: u64) -> Result<tempfile::NamedTempFile> {
         let doing = "get the image out of its sandbox";
-        let file = tempfile::NamedTempFile::new_in(self.home().dir("scratch")?).or_fail("image.build", doing)?;
+        let file = tempfile::NamedTempFile::new_in(self.scratch_dir()?).or_fail("image.build", doing)?;
         let mut to = tokio::fs::File::create(&file).await.or_fail("image.build", doing)?;
         // One byte more than the limit tells a stream that is too long from one that just fits.
         let bounded = format!("set -o pipefail; {bash} | head -c {}", most + 1);

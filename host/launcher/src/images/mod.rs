@@ -11,6 +11,7 @@ mod tool_layer;
 use std::fs::File;
 
 pub use build::STANDARD_RECIPE;
+pub(crate) use build::building;
 pub(crate) use dockerfile::Dockerfile;
 use futures_util::future::BoxFuture;
 use jiff::Timestamp;

@@ -2,13 +2,16 @@
 
 use std::io::Seek;
 
-use prestage_model::{Choice, Context, Error, FailurePolicy, LaunchId, Outcome, Result, Setup};
+use prestage_model::{Context, Error, LaunchId, Outcome, Result};
 use prestage_sandbox::{Hold, LayerId};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 
+use super::building;
 use crate::Launcher;
 use crate::launch::{Exec, NewLaunch, Output, Remove, Role, Stream};
 use crate::util::blocking;
+
+const MAX_ERROR_BYTES: usize = 2000;
 
 impl Launcher {
     /// Keeps every layer from being collected, until something refers to a new one.
@@ -20,9 +23,7 @@ impl Launcher {
     /// Runs a script that lays the layer's `opt` out in the folder `stage`. `what` is shown meanwhile.
     pub(crate) async fn make_tool_layer(&self, what: &str, image: &str, script: &str, stage: &str) -> Result<LayerId> {
         let quietly = self.in_the_background(what.into(), script);
-        let (timeout, on_failure) = (Setup::MAX_TIMEOUT, FailurePolicy::Fail);
-        let choice = Choice::Script(Setup { script: script.into(), timeout, on_failure, ..Setup::default() });
-        let launch = quietly.run(NewLaunch { choice, image: Some(image.into()), ..NewLaunch::default() }).await?;
+        let launch = quietly.run(NewLaunch { image: Some(image.into()), ..building(script) }).await?;
         launch.error.map_or(Ok(()), Err)?;
         let layer = quietly.take_folder(&launch.id, stage).await;
         let removed = quietly.run(Remove { id: launch.id, force: true }).await;
@@ -56,7 +57,9 @@ impl Launcher {
         loop {
             match process.next().await? {
                 Output::Bytes(Stream::Stdout, bytes) => to.write_all(&bytes).await.or_fail("home", "write")?,
-                Output::Bytes(Stream::Stderr, bytes) => errors = bytes,
+                Output::Bytes(Stream::Stderr, bytes) => {
+                    errors.extend(bytes.iter().take(MAX_ERROR_BYTES - errors.len()))
+                }
                 Output::Ended(ended) if ended.outcome == (Outcome::Exited { code: 0 }) => {
                     return to.flush().await.or_fail("home", "write");
                 }

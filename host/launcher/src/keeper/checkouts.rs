@@ -13,6 +13,7 @@ use crate::Launcher;
 use crate::repo::git::revisions;
 use crate::repo::{Clean, Git, Source};
 use crate::tree::Tree;
+use crate::util::replace_file;
 
 /// After this many layers the checkout is made afresh, since each one slows every lookup a little.
 const MAX_CHAIN: usize = 8;
@@ -77,11 +78,7 @@ impl Keeper {
         }
         latest.layers.push(layer);
         latest.parts = parts;
-        let save = || {
-            let file = tempfile::NamedTempFile::new_in(&dir)?;
-            std::fs::write(&file, serde_json::to_vec(&latest)?)?;
-            std::io::Result::Ok(file.persist(record)?)
-        };
+        let save = || replace_file(&record, &serde_json::to_vec(&latest)?);
         save().or_fail("home", "record the cached checkout")?;
         Ok((latest.layers, true))
     }

@@ -77,7 +77,7 @@ impl Keeper {
     pub(super) async fn end_processes(&self, live: &Live) -> Result<()> {
         let ended =
             tokio::time::timeout(RUNNER_PATIENCE, async { live.runner().await?.ask(Task::EndProcesses(GRACE)).await });
-        ended.await.unwrap_or_else(|_| Err(Error::new("sandbox.frozen", "the sandbox does not answer"))).map(drop)
+        ended.await.unwrap_or_else(|_| Err(crate::runner::frozen())).map(drop)
     }
 
     /// Closes the sandbox to the agent and ends what runs in it, so that what is then found stays true.

@@ -123,5 +123,5 @@ fn allowed_paths(globs: &[String], dir: &str) -> Result<GlobSet> {
         None => format!("{}/{}", globset::escape(dir), glob.trim_start_matches("./")),
     };
     let globs = globs.iter().map(|glob| in_full(glob).trim_end_matches('/').into());
-    crate::util::globs_and_below(globs).or_fail("script.allow-path", "read the allowed paths")
+    crate::util::globs_and_below(globs).or_fail("script.allow_path", "read the allowed paths")
 }

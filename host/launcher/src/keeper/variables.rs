@@ -15,6 +15,7 @@ use tokio::sync::watch;
 use super::environment::JAVA_OPTIONS;
 use super::live::Live;
 use super::{Keeper, brokering, reader};
+use crate::util::quote;
 use crate::variables::Resolved;
 
 /// In the agent's environment, the stamp of the variables that it already has.
@@ -131,7 +132,6 @@ fn value_of(env: &[NamedValue], name: &str) -> Option<String> {
 
 /// Sets each variable that changed after the environment at hand was made, so what the agent set itself is kept.
 fn script(current: &Resolved, launched: i64, env: &[NamedValue]) -> String {
-    let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
     let mut script = String::from("{\n");
     let changes = current.changed_since(launched).map(|(name, changed)| (name.as_str(), changed));
     // Java is told to trust the broker only once there is a binding.
@@ -140,15 +140,15 @@ fn script(current: &Resolved, launched: i64, env: &[NamedValue]) -> String {
         |(name, changed)| [(name, changed)].into_iter().chain(is_bound(name).then_some((JAVA_OPTIONS, changed)));
     for (name, changed) in changes.flat_map(for_java).filter(|(name, _)| *name != "BASH_ENV") {
         let change = match value_of(env, name) {
-            Some(value) if name == "PATH" => format!("export PATH={0} PRESTAGE_PATH={0}", quoted(&value)),
-            Some(value) => format!("export {name}={}", quoted(&value)),
+            Some(value) if name == "PATH" => format!("export PATH={0} PRESTAGE_PATH={0}", quote(&value)),
+            Some(value) => format!("export {name}={}", quote(&value)),
             None => format!("unset -v {name}"),
         };
         let _ = writeln!(script, "((${{{VERSION_VARIABLE}:-0}} >= {changed})) || {change} || :");
     }
     let _ = writeln!(script, "export {VERSION_VARIABLE}={}\n}} 2>/dev/null", current.stamp);
     if let Some(own) = value_of(env, "BASH_ENV") {
-        let _ = writeln!(script, "[[ ${{1-}} == only-variables || ! -r {0} ]] || . {0}", quoted(&own));
+        let _ = writeln!(script, "[[ ${{1-}} == only-variables || ! -r {0} ]] || . {0}", quote(&own));
     }
     script
 }

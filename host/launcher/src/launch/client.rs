@@ -8,14 +8,17 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use prestage_model::{Context, Error, LaunchId, Result};
+use futures_util::{StreamExt, stream};
+use prestage_model::{Context, Error, Launch, LaunchId, Result, Scope, Status};
 use prestage_sandbox::short_path;
+use prestage_store::LaunchFilter;
 use serde::de::DeserializeOwned;
 use tokio::net::UnixStream;
 
-use super::Update;
+use super::{Update, unknown_launch};
 use crate::Launcher;
 use crate::keeper::protocol::{self, Receiver, Reply, Request, Sender, VERSION};
+use crate::keeper::record::Record;
 use crate::keeper::{self, SOCKET};
 
 const LAUNCHES: &str = "launches";
@@ -23,6 +26,7 @@ const LAUNCHES: &str = "launches";
 /// How long a keeper may take to greet a client, or to make way for the next.
 const PATIENCE: Duration = Duration::from_secs(30);
 const RETRY: Duration = Duration::from_millis(5);
+const ASKED_AT_ONCE: usize = 128;
 
 /// How many keepers in a row may die on a command before its caller gives up.
 pub(crate) const RECONNECTS: usize = 20;
@@ -88,7 +92,6 @@ impl Launcher {
                     let mut keeper = tokio::process::Command::new(program);
                     keeper.envs(self.settings().own());
                     keeper.args(args).arg(id.as_str()).env("PRESTAGE_HOME", self.home().path()).current_dir("/");
-                    keeper.envs(self.own_intervals().into_iter().flat_map(crate::calls::Intervals::to_env));
                     keeper.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
                 }
             }
@@ -138,6 +141,27 @@ impl Launcher {
 
     pub(crate) async fn ask<T: DeserializeOwned>(&self, id: &LaunchId, request: Request) -> Result<T> {
         self.client(id, None).await?.ask(self, request).await
+    }
+
+    /// Asks the keeper of each launch in `scope` that is ready, newest first. One that fails or is late has no answer.
+    pub(crate) async fn ask_all<T: DeserializeOwned>(
+        &self,
+        scope: &Scope,
+        request: fn() -> Request,
+        patience: Duration,
+    ) -> Result<Vec<(LaunchId, Option<T>)>> {
+        let filter = LaunchFilter { statuses: vec![Status::Ready], scope: Some(scope.clone()), ..Default::default() };
+        let launches = self.store().await?.launches(filter).await?;
+        let ask = |Launch { id, .. }| async move {
+            let answer = tokio::time::timeout(patience, self.ask(&id, request())).await;
+            (id, answer.ok().and_then(Result::ok))
+        };
+        Ok(stream::iter(launches).map(ask).buffered(ASKED_AT_ONCE).collect().await)
+    }
+
+    /// What a launch's keeper has stored.
+    pub(crate) async fn record_of(&self, id: &LaunchId) -> Result<Record> {
+        self.store().await?.launch_detail(id).await?.ok_or_else(|| unknown_launch(id.as_str()))
     }
 }
 

@@ -2,9 +2,7 @@
 
 use jiff::Timestamp;
 use prestage_model::network::{Network, NetworkChanges};
-use prestage_model::{
-    BackendKind, Choice, Context, Error, Launch, LaunchId, Limits, Result, Scope, StartedBy, Status, Work,
-};
+use prestage_model::{BackendKind, Choice, Launch, LaunchId, Limits, Result, Scope, StartedBy, Status, Work};
 use prestage_sandbox::LayerId;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -71,7 +69,7 @@ impl Operation for NewLaunch {
     }
 
     async fn run(self, launcher: &Launcher) -> Result<Launch> {
-        launcher.launch(self, None).await
+        launcher.launch(self, Extras::default()).await
     }
 }
 
@@ -115,35 +113,24 @@ impl Operation for Restart {
 
 /// An id for a launch that is yet to be made.
 pub fn new_id() -> Result<LaunchId> {
-    getrandom::u64().map(LaunchId::from_random).or_fail("internal", "make an id")
+    crate::util::random().map(LaunchId::from_random)
+}
+
+/// What Prestage's own launches add to a request.
+#[derive(Default)]
+pub(crate) struct Extras<'a> {
+    /// The script runs on this image, and what it makes becomes this layer in place of a hand-over. The caller holds
+    /// the layers until something refers to the new one.
+    pub capture: Option<(Image, LayerId)>,
+    /// A layer to add that no snapshot holds or depends on.
+    pub lent: Option<LayerId>,
+    /// The launch only makes this snapshot again.
+    pub renewed: Option<&'a crate::snapshots::Stored>,
 }
 
 impl Launcher {
-    /// With `capture`, the script runs on that image, and what it makes becomes that layer in place of a hand-over.
-    /// The caller then holds the layers until something refers to the new one.
-    pub(crate) async fn launch(&self, new: NewLaunch, capture: Option<(Image, LayerId)>) -> Result<Launch> {
-        self.launch_as(new.id.clone().map_or_else(new_id, Ok)?, new, capture, None).await
-    }
-
-    /// `lent` is a layer to add that no snapshot holds or depends on.
-    pub(crate) async fn launch_as(
-        &self,
-        id: LaunchId,
-        new: NewLaunch,
-        capture: Option<(Image, LayerId)>,
-        lent: Option<LayerId>,
-    ) -> Result<Launch> {
-        self.launch_with(id, new, (capture, lent), None).await
-    }
-
-    /// With `renewed`, the launch only makes that snapshot again.
-    pub(crate) async fn launch_with(
-        &self,
-        id: LaunchId,
-        new: NewLaunch,
-        (capture, lent): (Option<(Image, LayerId)>, Option<LayerId>),
-        renewed: Option<&crate::snapshots::Stored>,
-    ) -> Result<Launch> {
+    pub(crate) async fn launch(&self, new: NewLaunch, Extras { capture, lent, renewed }: Extras<'_>) -> Result<Launch> {
+        let id = new.id.clone().map_or_else(new_id, Ok)?;
         new.check_rights(self)?;
         // The keeper starts, and the store opens, while git reads the repository.
         let keeper = self.start_keeper(&id)?;

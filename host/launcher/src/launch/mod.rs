@@ -20,6 +20,7 @@ use std::sync::Arc;
 use prestage_model::{Error, Event};
 
 pub use client::Keepers;
+pub(crate) use create::Extras;
 pub use create::{NewLaunch, Restart, new_id};
 pub use follow::Events;
 pub(crate) use follow::Followers;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use prestage_model::{Context, Launch, LaunchId, Outcome, Result};
+use prestage_model::{Launch, LaunchId, Outcome, Result};
 use prestage_wire::{Stream, WINDOW, WindowSize};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, Semaphore};
@@ -106,7 +106,7 @@ impl Launcher {
 
     pub(crate) async fn start_process(&self, id: &LaunchId, exec: Exec, masked: bool) -> Result<Process> {
         self.permit(Needs::launch(id)).await?;
-        let call = CLIENTS_CALL | (getrandom::u64().or_fail("internal", "make an id")? % CLIENTS_CALL);
+        let call = CLIENTS_CALL | (crate::util::random()? % CLIENTS_CALL);
         let attach = Attach { exec, call, shown: None, masked };
         let Client { from, mut to } = self.client(id, None).await?;
         to.send(&Request::Exec(attach.clone()), &[]).await.map_err(|_| keeper_lost())?;

@@ -7,11 +7,10 @@ use prestage_model::{Context, Error, EventKind, Launch, LaunchId, Result, remote
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Repository;
 use super::pull::take_in;
-use super::{Repository, unknown_launch};
 use crate::access::Needs;
 use crate::keeper::protocol::{Exported, Request};
-use crate::keeper::record::Record;
 use crate::repo::git::{Git, parse_refs, text_of};
 use crate::repo::mirror::without_login;
 use crate::repo::reach::Reach;
@@ -60,8 +59,7 @@ impl Operation for Push {
 
     async fn run(self, launcher: &Launcher) -> Result<Pushed> {
         let id = &self.id;
-        let record =
-            launcher.store().await?.launch_detail::<Record>(id).await?.ok_or_else(|| unknown_launch(id.as_str()))?;
+        let record = launcher.record_of(id).await?;
         let scratch = tempfile::tempdir_in(launcher.scratch_dir()?).or_fail("home", "make a folder for the bundle")?;
         let export = |has| launcher.ask(id, Request::Export { dir: scratch.path().into(), has, hands_out: false });
         // The keeper knows why there is no repository to push from.

@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-use futures_util::StreamExt;
 use prestage_model::network::{Ceiling, NetworkChanges};
-use prestage_model::{LaunchId, Result, Scope, Status};
-use prestage_store::LaunchFilter;
+use prestage_model::{Result, Scope};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +12,6 @@ use crate::keeper::protocol::Request;
 use crate::{Launcher, Operation};
 
 const PATIENCE: Duration = Duration::from_secs(10);
-const AT_ONCE: usize = 16;
 
 /// Changes a scope's ceiling, which also binds the sandboxes that are running. One that is open in both phases is gone.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -84,15 +81,8 @@ impl Operation for ListCeilings {
 impl Launcher {
     /// Has the keepers of a scope's running sandboxes read the ceilings again, and warns of each that does not answer.
     pub(crate) async fn spread_ceiling(&self, scope: &Scope) -> Result<Vec<String>> {
-        let filter = LaunchFilter { statuses: vec![Status::Ready], scope: Some(scope.clone()), ..Default::default() };
-        let ids: Vec<_> = self.store().await?.launches(filter).await?.into_iter().map(|launch| launch.id).collect();
-        let tell = |id: LaunchId| async move {
-            match tokio::time::timeout(PATIENCE, self.ask::<()>(&id, Request::Ceilings)).await {
-                Ok(Ok(())) => None,
-                _ => Some(format!("launch {id} has not confirmed the ceiling: run `prestage stop {id}` to be sure")),
-            }
-        };
-        let warnings: Vec<_> = futures_util::stream::iter(ids).map(tell).buffer_unordered(AT_ONCE).collect().await;
-        Ok(warnings.into_iter().flatten().collect())
+        let answers = self.ask_all::<()>(scope, || Request::Ceilings, PATIENCE).await?;
+        let warning = |id| format!("launch {id} has not confirmed the ceiling: run `prestage stop {id}` to be sure");
+        Ok(answers.into_iter().filter(|(_, answer)| answer.is_none()).map(|(id, _)| warning(id)).collect())
     }
 }

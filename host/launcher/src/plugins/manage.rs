@@ -47,7 +47,7 @@ pub struct Added {
 }
 
 /// A plugin that is fetched, checked and compiled, so that storing it is quick.
-pub struct Prepared {
+pub(crate) struct Prepared {
     /// The plugin as it will be stored.
     pub installed: Installed,
     scope: Scope,

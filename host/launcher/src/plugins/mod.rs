@@ -7,7 +7,8 @@ pub mod author;
 mod manage;
 mod source;
 
-pub use manage::{AddPlugin, Added, InspectPlugin, Inspection, Installed, ListPlugins, Prepared, RemovePlugin};
+pub(crate) use manage::Prepared;
+pub use manage::{AddPlugin, Added, InspectPlugin, Inspection, Installed, ListPlugins, RemovePlugin};
 use prestage_model::{Error, Result, Scope};
 pub use prestage_plugin::{MAX_COMPONENT_BYTES, Plugin, PluginHost, PluginSet, Settings, Triggers, World};
 use prestage_store::Edit;

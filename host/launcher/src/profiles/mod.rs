@@ -11,11 +11,11 @@ mod write;
 
 pub(crate) use changes::check_limits;
 pub use changes::{ProfileChanges, Setting};
-pub use check::{check_setup, read_script};
+pub(crate) use check::check_setup;
+pub use check::read_script;
 pub use examples::{Example, example, examples};
 pub(crate) use first::{TAKE_HAND_OVER, first_of};
-pub use plan::Plan;
-pub(crate) use plan::{pin_choice, revision};
+pub(crate) use plan::{Plan, pin_choice, revision};
 pub use read::{ExplainProfile, Explanation, ListProfiles, ListedProfile, SecretUse, ShowProfile, ShownProfile};
 pub(crate) use syntax::{review_both, shebang_options};
 pub use write::{AddProfile, ArchiveProfile, EditProfile, SavedProfile};

@@ -14,7 +14,7 @@ use crate::access::Trust;
 
 /// What a launch is to run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Plan {
+pub(crate) struct Plan {
     /// The choice for a restart to repeat. A name in it means the same profile whatever is added later.
     pub choice: Choice,
     /// The revision that runs.
@@ -30,8 +30,7 @@ pub struct Plan {
     /// The profile's limits.
     pub limits: Limits,
     /// Which secrets the script may have.
-    #[serde(default)]
-    pub(crate) trust: Trust,
+    pub trust: Trust,
 }
 
 impl Plan {

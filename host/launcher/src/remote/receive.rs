@@ -12,6 +12,7 @@ use crate::Launcher;
 use crate::access::Needs;
 use crate::repo::git::{lines, revisions, text_of};
 use crate::repo::{Author, Clean, Git, Part, Source, folder_name, mirror};
+use crate::tree::is_object;
 
 /// What the URL of an upload begins with.
 pub const PREFIX: &str = "upload:";
@@ -44,10 +45,6 @@ pub(crate) struct Uploaded {
     pub author: Author,
     /// The folder in it that was named.
     pub subfolder: Option<String>,
-}
-
-pub(super) fn is_object(name: &str) -> bool {
-    [40, 64].contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 pub(super) fn is_inside(path: &str) -> bool {
@@ -139,12 +136,7 @@ fn whole_in(dir: &Path) -> Vec<String> {
 
 /// In one step, which also marks the folder as in use.
 fn replace(path: &Path, content: &[u8]) -> Result<()> {
-    let write = || {
-        let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-        fs::write(&file, content)?;
-        std::io::Result::Ok(file.persist(path)?)
-    };
-    write().map(drop).or_fail("repo.cache", "write to the cache")
+    crate::util::replace_file(path, content).or_fail("repo.cache", "write to the cache")
 }
 
 async fn take_in(Part { dir, clean, edited_tree, .. }: &Part, had: &[String], pack: &Path) -> Result<()> {

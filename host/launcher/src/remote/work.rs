@@ -6,21 +6,18 @@ use prestage_model::{Context, Error, LaunchId, Result};
 use tokio::fs::File;
 
 use super::link::{Ask, Link};
-use super::receive::{is_inside, is_object};
+use super::receive::is_inside;
 use crate::Launcher;
 use crate::access::Needs;
 use crate::keeper::protocol::{Exported, Request};
-use crate::keeper::record::{Record, edits_pack};
-use crate::launch::unknown_launch;
+use crate::keeper::record::edits_pack;
 use crate::repo::{Source, folder};
+use crate::tree::is_object;
 
 impl Launcher {
     /// What a launch was made from, with its `checkout` if that is on this machine.
     pub(crate) async fn launched_source(&self, id: &LaunchId) -> Result<Option<Source>> {
-        let Some(server) = self.server() else {
-            let record = self.store().await?.launch_detail::<Record>(id).await?;
-            return Ok(record.ok_or_else(|| unknown_launch(id.as_str()))?.source);
-        };
+        let Some(server) = self.server() else { return Ok(self.record_of(id).await?.source) };
         let mut link = server.connect().await?;
         link.send(&Ask::Source(id.clone())).await?;
         let Some(mut source) = link.outcome::<Option<Source>>().await? else { return Ok(None) };

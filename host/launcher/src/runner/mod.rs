@@ -75,6 +75,10 @@ pub fn lost() -> Error {
     Error::new("sandbox.lost", "the sandbox's runner ended before it answered")
 }
 
+pub fn frozen() -> Error {
+    Error::new("sandbox.frozen", "the sandbox does not answer")
+}
+
 /// Reads the first message on a connection.
 pub async fn greeting(stream: &mut Box<dyn Duplex>) -> Result<Greeting> {
     let (hello, _) = frames::read(stream).await.map_err(|_| lost())?;

@@ -9,7 +9,7 @@ use prestage_model::{
 use super::drive::Driver;
 use super::{Proof, Record, scripts};
 use crate::Launcher;
-use crate::launch::{Exec, NewLaunch, Output, ReadLog, ReadTimeline, Remove, new_id};
+use crate::launch::{Exec, Extras, NewLaunch, Output, ReadLog, ReadTimeline, Remove, new_id};
 
 /// How much of a command's output is kept, from its start and from its end.
 const HEAD_BYTES: usize = 1500;
@@ -92,6 +92,7 @@ impl Driver<'_> {
         self.run().launches.push(id.clone());
         self.save().await?;
         let new = NewLaunch {
+            id: Some(id),
             repository: Some(self.stored.request.repository.clone()),
             scope: self.stored.request.scope.clone(),
             image: self.image(),
@@ -99,7 +100,7 @@ impl Driver<'_> {
             choice,
             ..NewLaunch::default()
         };
-        let launch = Box::pin(self.launcher.launch_as(id, new, None, browser)).await?;
+        let launch = Box::pin(self.launcher.launch(new, Extras { lent: browser, ..Extras::default() })).await?;
         match launch.error {
             Some(error) if !error.code.starts_with("setup.") && !error.code.starts_with("leak.") => Err(error),
             _ => Ok(launch),

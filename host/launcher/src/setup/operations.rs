@@ -60,7 +60,6 @@ pub(super) struct Stored {
     pub run: SetupRun,
     pub request: NewSetup,
     /// Who asked.
-    #[serde(default)]
     pub by: Caller,
 }
 

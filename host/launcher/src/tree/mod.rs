@@ -170,7 +170,7 @@ impl<'a> Tree<'a> {
 
     /// The same repository with an index of its own, which starts as a copy of the real one or empty.
     async fn with_spare_index(&self, copy: bool) -> Result<SpareIndex<'a>> {
-        let path = format!("/dev/shm/prestage-index-{:x}", getrandom::u64().or_fail("internal", "make a name")?);
+        let path = format!("/dev/shm/prestage-index-{:x}", crate::util::random()?);
         if copy {
             self.runner.ask(Task::CopyFile { from: format!("{}/.git/index", self.dir), to: path.clone() }).await?;
         }
@@ -189,9 +189,13 @@ impl Drop for SpareIndex<'_> {
     }
 }
 
+pub fn is_object(name: &str) -> bool {
+    [40, 64].contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 /// Checks an object name that a sandbox gave, before it goes into a command.
 fn object(name: String) -> Result<String> {
-    if [40, 64].contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+    if is_object(&name) {
         return Ok(name);
     }
     Err(Error::new("git", "git in the sandbox gave something that is not an object's name"))

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use futures_util::StreamExt;
 use jiff::Timestamp;
 use prestage_model::handover::{MAX_ENV_BYTES, is_variable_name};
-use prestage_model::{BoundHost, Error, LaunchId, Result, Scope, Secret, Status};
-use prestage_store::{Edit, LaunchFilter, StoredVariable};
+use prestage_model::{BoundHost, Error, LaunchId, Result, Scope, Secret};
+use prestage_store::{Edit, StoredVariable};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +18,6 @@ use crate::{Launcher, Operation};
 
 /// How long a sandbox gets to take a change. One that misses it catches up before its next command.
 const PUSH_PATIENCE: Duration = Duration::from_secs(2);
-const PUSHES_AT_ONCE: usize = 128;
 const MAX_NAME_BYTES: usize = 256;
 /// What the kernel adds to a variable: `=`, a NUL and a pointer.
 const OVERHEAD: usize = 10;
@@ -230,14 +228,7 @@ impl Operation for RemoveVariables {
 
 impl Launcher {
     async fn push_variables(&self, scope: Scope, mut changed: ChangedVariables) -> Result<ChangedVariables> {
-        let filter = LaunchFilter { statuses: vec![Status::Ready], scope: Some(scope), ..LaunchFilter::default() };
-        let push = |id: LaunchId| async move {
-            let pushed = tokio::time::timeout(PUSH_PATIENCE, self.ask::<bool>(&id, Request::Variables)).await;
-            (id, pushed.ok().and_then(Result::ok))
-        };
-        let ids: Vec<_> = self.store().await?.launches(filter).await?.into_iter().map(|launch| launch.id).collect();
-        let mut pushes = futures_util::stream::iter(ids).map(push).buffer_unordered(PUSHES_AT_ONCE);
-        while let Some((id, pushed)) = pushes.next().await {
+        for (id, pushed) in self.ask_all(&scope, || Request::Variables, PUSH_PATIENCE).await? {
             match pushed {
                 Some(true) => changed.reached.push(id),
                 Some(false) => {}

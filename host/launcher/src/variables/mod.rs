@@ -20,8 +20,7 @@ use crate::Launcher;
 
 /// A variable as a project gets it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Variable {
-    /// Its name.
+pub(crate) struct Variable {
     pub name: String,
     /// Its value, which is UTF-8.
     pub value: Secret,

@@ -12,7 +12,6 @@ use parking_lot::Mutex;
 use prestage_model::{Call, Error, Result};
 use prestage_store::JournalledCall;
 use prestage_wire::{ShellText, Task, ToRunner};
-use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -171,7 +170,7 @@ impl Keeper {
 
     pub(super) async fn call(&self, call: ShellCall, shown: u64, from: &mut Receiver, to: &mut Sender) -> Result<Call> {
         let (id, shell) = (call.call.clone().unwrap_or_default(), call.shell_name()?);
-        let digest = hex::encode(&Sha256::digest(format!("{shell}\0{}", call.command))[..16]);
+        let digest = crate::util::short_digest(format!("{shell}\0{}", call.command));
         let follower = match self.admit(call, &digest).await {
             Ok(Some(follower)) => follower,
             // A call that is known has its answer even where no new one could run.
