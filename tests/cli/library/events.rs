@@ -39,6 +39,25 @@ fn every_reader_gets_every_event_once_and_a_stalled_one_holds_nobody_up() {
 }
 
 #[test]
+fn a_command_that_is_sent_on_hearing_ready_runs() {
+    let (world, runtime) = (World::new(), runtime());
+    let (launcher, (heard, mut ready)) = (builder(&world).build(), tokio::sync::mpsc::unbounded_channel());
+    launcher
+        .observe(move |id, event| {
+            if matches!(event.kind, EventKind::Ready { .. }) {
+                heard.send(id.clone()).unwrap();
+            }
+        })
+        .unwrap();
+    finish(&runtime, async {
+        let call = async { launcher.run(ShellCall::new(&ready.recv().await.unwrap(), "echo up")).await };
+        let (launch, answer) = tokio::try_join!(launcher.run(NewLaunch::default()), call).unwrap();
+        assert_eq!(answer.stdout, b"up\n");
+        launcher.run(Remove { id: launch.id, force: true }).await.unwrap();
+    });
+}
+
+#[test]
 fn a_stream_follows_a_keeper_in_another_process_through_a_stop() {
     let (world, runtime) = (World::new(), runtime());
     let (launcher, sandbox) = (builder(&world).build(), world.launch(&["--no-repo"]));
