@@ -205,12 +205,3 @@ fn a_profiles_timeout_image_and_limits_reach_its_launch() {
     let forks: u32 = sandbox.run("exec", &["--", "perl", "-e", count_forks]).ok().stdout.parse().unwrap();
     assert!((1..20).contains(&forks), "{forks}");
 }
-
-#[test]
-fn the_first_script_in_the_docs_works_as_a_profile() {
-    let world = World::new();
-    let page = std::fs::read_to_string(crate::support::project_path("docs/scripts.md")).unwrap();
-    world.file("setup.sh", page.split("```bash\n").nth(1).unwrap().split("```").next().unwrap());
-    world.typed("profile add first --script setup.sh").ok().never_says("warning");
-    assert_eq!(world.typed("run --no-repo -- hello").ok().stdout, "Hello from development\n");
-}

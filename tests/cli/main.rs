@@ -20,6 +20,7 @@ mod isolation;
 mod library;
 mod local;
 mod main_job;
+mod manual;
 mod mcp;
 mod network;
 mod network_settings;

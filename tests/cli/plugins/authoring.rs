@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{COMPANY_KEYS, as_author, author};
-use crate::support::{IMAGE, Run, World, project_path};
+use crate::support::{Run, World, project_path};
 
 const KINDS: [&str; 3] = ["detector", "output-parser", "leak-policy"];
 
@@ -138,20 +138,5 @@ fn components_built_for_version_0_1_0_still_run() {
     world.program("tar").args(["-xf", &project_path("tests/cli/fixtures/plugins-0.1.0.tar.xz")]).finish().ok();
     for name in ["company-keys", "pytest-report", "bazel"] {
         author(&world, &["test", name]).ok();
-    }
-}
-
-/// Runs the page's `sh` blocks in one shell, and expects each line of its `text` blocks, in order.
-#[test]
-fn the_tutorial_works_command_by_command() {
-    let (world, page) = (World::new(), fs::read_to_string(project_path("docs/plugin-tutorial.md")).unwrap());
-    let blocks =
-        |language: &'static str| page.split("```").skip(1).step_by(2).filter_map(move |it| it.strip_prefix(language));
-    let script = format!("exec 2>&1\n{}", blocks("sh\n").collect::<String>());
-    let ran =
-        as_author(&world, "bash").args(["-ec", &script]).env("PRESTAGE_IMAGE", IMAGE).start().slow().finish().ok();
-    let mut rest = ran.stdout.as_str();
-    for line in blocks("text\n").flat_map(str::lines).flat_map(|line| line.split('…')) {
-        rest = rest.split_once(line.trim()).unwrap_or_else(|| panic!("no {line:?} in its place in {ran}")).1;
     }
 }

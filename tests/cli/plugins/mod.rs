@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 use crate::support::{PRESTAGE, Ran, Run, World, project_path};
 
 /// A program with what an author has: this machine's toolchains and package settings, and `prestage` on the PATH.
-fn as_author(world: &World, program: &str) -> Command {
+pub fn as_author(world: &World, program: &str) -> Command {
     static PATH: LazyLock<String> = LazyLock::new(|| {
         let wasm = Command::new(project_path("scripts/build-plugins")).arg("--toolchain").start().slow().finish();
         let ours = PRESTAGE.trim_end_matches("/prestage");
