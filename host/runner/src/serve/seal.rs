@@ -10,6 +10,7 @@ use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::{FileExt, symlink};
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use prestage_mask::{Secrets, weakness};
 use prestage_wire::NamedValue;
@@ -23,6 +24,9 @@ const BLOCK: u64 = 4 << 20;
 
 /// A service that starts processes faster than they can be cleared cannot be sealed.
 const MAX_PASSES: usize = 100;
+/// How long a process that cannot be cleared is tried again, and how often.
+const PATIENCE: Duration = Duration::from_secs(4);
+const PAUSE: Duration = Duration::from_millis(50);
 
 /// A domain that restricts as little as one can: no file rules, so mounts and renames still work.
 pub fn domain() -> io::Result<OwnedFd> {
@@ -44,16 +48,25 @@ pub fn enter(domain: &OwnedFd) -> io::Result<()> {
 pub fn seal(values: &[NamedValue]) -> io::Result<bool> {
     let confine = domain().is_ok();
     let eraser = Eraser::new(values);
-    let mut seen = HashSet::new();
+    let (mut seen, began) = (HashSet::new(), Instant::now());
     // A process may fork while it is being cleared, so go on until a pass finds nothing new that needed it.
     for _ in 0..MAX_PASSES {
         let mut changed = false;
         let all = processes::list()?;
         let exposed = super::docker::within_reach(&all);
-        for process in all.into_iter().filter(|it| seen.insert((it.pid, it.started))) {
+        for process in all {
+            if !seen.insert((process.pid, process.started)) {
+                continue;
+            }
             match eraser.clear_process(process.pid, !confine || exposed.contains(&process.pid)) {
                 Ok(cleared) => changed |= cleared,
                 Err(_) if !processes::list()?.iter().any(|it| it.pid == process.pid) => changed = true,
+                // Its memory is out of reach for a moment while it exits or calls `exec`.
+                Err(_) if began.elapsed() < PATIENCE => {
+                    seen.remove(&(process.pid, process.started));
+                    changed = true;
+                    std::thread::sleep(PAUSE);
+                }
                 Err(error) => return Err(error).doing(format_args!("clear {}", process.name)),
             }
         }
