@@ -23,6 +23,7 @@ use rmcp::model::{
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio_util::task::TaskTracker;
 use tool::{Offer, Session, offer};
 
 const INSTRUCTIONS: &str = "Prestage gives you a sandbox with the user's repository, already set up. Call `launch`, \
@@ -87,13 +88,17 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let unknown = || ErrorData::invalid_params(format!("there is no tool {:?}", request.name), None);
         let offer = self.tools.iter().find(|offer| offer.tool.name == request.name).ok_or_else(unknown)?;
+        let reports = TaskTracker::new();
         let session = Session {
-            launcher: self.reporting_to(&context),
+            launcher: self.reporting_to(&context, reports.clone()),
             reach: self.reach.clone(),
             cancel: context.ct,
             editing: self.editing.clone(),
         };
         let answer = (offer.call)(session, request.arguments.unwrap_or_default()).await.unwrap_or_else(Into::into);
+        // A client drops progress that comes after the answer.
+        reports.close();
+        reports.wait().await;
         let content = vec![ContentBlock::text(bounded::shorten(&answer.text))];
         Ok(if answer.is_error { CallToolResult::error(content) } else { CallToolResult::success(content) }.into())
     }
@@ -101,13 +106,13 @@ impl ServerHandler for Server {
 
 impl Server {
     /// The launcher, with setup's steps and other long work sent as progress if the client asked for that.
-    fn reporting_to(&self, context: &RequestContext<RoleServer>) -> Launcher {
+    fn reporting_to(&self, context: &RequestContext<RoleServer>, reports: TaskTracker) -> Launcher {
         let Some(token) = context.meta.get_progress_token() else { return self.launcher.clone() };
         let (peer, sent) = (context.peer.clone(), AtomicU64::new(0));
         let report = Arc::new(move |message: String| {
             let number = sent.fetch_add(1, Ordering::Relaxed) as f64;
             let (peer, update) = (peer.clone(), ProgressNotificationParam::new(token.clone(), number));
-            tokio::spawn(async move { peer.notify_progress(update.with_message(message)).await });
+            reports.spawn(async move { peer.notify_progress(update.with_message(message)).await });
         });
         let (on_step, last) = (report.clone(), std::sync::Mutex::new(String::new()));
         let watcher = Watcher::new(move |update| {
