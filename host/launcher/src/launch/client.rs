@@ -78,7 +78,7 @@ impl Launcher {
             let _ = to.send(&Request::Flush, &[]).await;
             while from.receive::<Reply>().await.is_ok() {}
         };
-        let _ = tokio::time::timeout(Duration::from_secs(2), flushed).await;
+        let _ = tokio::time::timeout(Duration::from_secs(5), flushed).await;
     }
 
     /// Starts a keeper, and returns the socket of its first client.

@@ -11,7 +11,13 @@ use tokio::process::{Child, Command};
 
 /// Set when we are called from a git hook or alias, and about another repository than the one we mean.
 const INHERITED: [&str; 5] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"];
-const SETTINGS: [&str; 4] = ["core.fsmonitor=false", "core.hooksPath=/dev/null", "core.splitIndex=false", "gc.auto=0"];
+const SETTINGS: [&str; 5] = [
+    "core.fsmonitor=false",
+    "core.hooksPath=/dev/null",
+    "core.splitIndex=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+];
 /// All that an isolated git keeps of our environment: the way to its programs and through the network.
 const WAYS_OUT: [&str; 14] = [
     "PATH",

@@ -17,7 +17,7 @@ use crate::secrets::MAX_SECRET_BYTES;
 use crate::{Launcher, Operation};
 
 /// How long a sandbox gets to take a change. One that misses it catches up before its next command.
-const PUSH_PATIENCE: Duration = Duration::from_secs(2);
+const PUSH_PATIENCE: Duration = Duration::from_secs(5);
 const MAX_NAME_BYTES: usize = 256;
 /// What the kernel adds to a variable: `=`, a NUL and a pointer.
 const OVERHEAD: usize = 10;
