@@ -1,6 +1,6 @@
 //! The agent on pipes and on a terminal, and a sandbox's stops and starts.
 
-use crate::support::{Run, Terminal, World, eventually};
+use crate::support::{Run, Terminal, World, eventually, until_running};
 
 #[test]
 fn on_pipes_the_streams_stay_apart_and_the_exit_code_is_the_agents() {
@@ -68,6 +68,7 @@ fn a_shell_has_job_control_and_the_agents_environment() {
     shell.wait_for("$ ");
     shell.write("sudo sh -c \"echo $GREETING-$((6 * 7)); exec sleep 600\"\r");
     shell.wait_for("violet-42");
+    sandbox.sh(&until_running(1, "sleep 600")).ok();
     shell.write("\x03");
     eventually("the job's end", || sandbox.sh("pgrep -f 'sleep 60[0]'").code == 1);
     shell.write("exit 5\r");
@@ -77,7 +78,8 @@ fn a_shell_has_job_control_and_the_agents_environment() {
 #[test]
 fn a_stopped_sandbox_comes_back_with_its_files_and_names_the_services_that_are_down() {
     let world = World::new();
-    let sandbox = world.set_up("echo A=1 >> $PS_ENV; echo once >> ~/runs; perl -e 'sleep 600' &", &[]);
+    let service = format!("perl -e 'sleep 600' & {}", until_running(1, "perl -e sleep 600"));
+    let sandbox = world.set_up(&format!("echo A=1 >> $PS_ENV; echo once >> ~/runs; {service}"), &[]);
     sandbox.sh("echo kept | sudo tee /etc/note").ok();
     sandbox.run("stop", &[]).ok();
     assert_eq!(sandbox.status(), "stopped");

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Ran, Repo, Run, Sandbox, World};
+use crate::support::{Ran, Repo, Run, Sandbox, World, with_time_enough};
 
 const SHOP: &str = "acme/web/shop";
 const VALUE: &str = "tangerine-90417x";
@@ -192,14 +192,15 @@ fn a_host_command_gives_a_secret_and_its_failure_follows_the_policy() {
 #[test]
 fn a_profiles_timeout_image_and_limits_reach_its_launch() {
     let world = World::new();
-    let script = world.script("echo ::step::Wait; sleep 600");
-    let add =
-        format!("profile add slow --scope {SHOP} --script {script} --timeout 200ms --processes 20 --image absent");
+    let script = world.script("echo ::step::Wait; : > ~/began; sleep 600");
+    let add = format!("profile add slow --scope {SHOP} --script {script} --processes 20 --image absent");
     world.typed(&add).ok();
     world.typed(&format!("launch --no-repo --scope {SHOP}")).exits(125).says("absent");
 
-    world.typed(&format!("profile edit slow --scope {SHOP} --unset image")).ok();
-    let sandbox = world.launch(&["--no-repo", "--scope", SHOP]);
+    let sandbox = with_time_enough(|limit| {
+        world.typed(&format!("profile edit slow --scope {SHOP} --unset image --timeout {limit}ms")).ok();
+        Some(world.launch(&["--no-repo", "--scope", SHOP])).filter(|sandbox| sandbox.has("~/began"))
+    });
     assert!(sandbox.warnings().contains("Wait"), "{}", sandbox.warnings());
     let count_forks = "while ($n < 99 && defined($pid = fork)) { $pid or sleep 1, exit; $n++ } print $n";
     let forks: u32 = sandbox.run("exec", &["--", "perl", "-e", count_forks]).ok().stdout.parse().unwrap();

@@ -3,21 +3,9 @@
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 
 use crate::support::{Run, Running, World, command_lines, eventually};
-
-/// The keepers that this world's commands started.
-fn keepers(world: &World) -> Vec<Pid> {
-    world.processes().filter(|(_, line)| line.split(' ').nth(1) == Some("keeper")).map(|(pid, _)| pid).collect()
-}
-
-pub fn kill_keepers(world: &World) -> usize {
-    let doomed = keepers(world);
-    doomed.iter().for_each(|&pid| _ = kill_process(pid, Signal::KILL));
-    eventually("the keepers' end", || keepers(world).iter().all(|pid| !doomed.contains(pid)));
-    doomed.len()
-}
 
 /// Interrupts a whole `run` at moments spread over its length, then asks that nothing is stuck or left behind.
 fn interrupt_at_many_moments(interrupt: impl Fn(&World, &mut Running)) {
@@ -51,7 +39,7 @@ fn interrupt_at_many_moments(interrupt: impl Fn(&World, &mut Running)) {
     }
     world.expect_no_sandbox();
     eventually("every process to end", || {
-        keepers(&world).is_empty() && command_lines().all(|(_, line)| line != service)
+        world.keepers().is_empty() && command_lines().all(|(_, line)| line != service)
     });
 }
 
@@ -67,7 +55,7 @@ fn killing_the_cli_at_any_moment_leaves_nothing_behind() {
 
 #[test]
 fn killing_the_keeper_at_any_moment_leaves_nothing_behind() {
-    interrupt_at_many_moments(|world, _| _ = kill_keepers(world));
+    interrupt_at_many_moments(|world, _| _ = world.kill_keepers());
 }
 
 #[test]
@@ -88,7 +76,7 @@ fn work_survives_the_death_of_the_cli_and_the_keeper() {
     let mut running =
         world.command(&["run", repo.path(), "--", "bash", "-c", "echo precious > b; echo saved; sleep 600"]).start();
     running.wait_for("saved");
-    kill_keepers(&world);
+    world.kill_keepers();
     running.signal(Signal::KILL);
     running.finish();
     world.run(&["gc"]).ok();
@@ -104,7 +92,7 @@ fn a_new_keeper_takes_over_the_services_the_network_and_the_masking() {
     let script = r#"encoded=$(printf %s "$S" | tr a-z A-Z); (until [ -e ~/go ]; do sleep 0.05; done; echo "later $(echo "$encoded" | tr A-Z a-z)") &"#;
     let id = world.set_up(script, &["--secret", "S"]).id;
     world.unset("S");
-    assert_eq!(kill_keepers(&world), 1);
+    assert_eq!(world.kill_keepers(), 1);
 
     // Only a keeper answers for the gateway.
     world.run(&["exec", &id, "--", "bash", "-c", "touch ~/go; : < /dev/tcp/10.0.2.2/1"]).says("Connection refused");
@@ -119,7 +107,7 @@ fn a_command_whose_keeper_dies_is_never_called_a_success() {
     let waiting = "echo began; until [ -e ~/go ]; do sleep 0.05; done; exit 6";
     let running = world.command(&["exec", &sandbox.id, "--", "bash", "-c", waiting]).start();
     running.wait_for("began");
-    kill_keepers(&world);
+    world.kill_keepers();
     sandbox.sh("touch ~/go").ok();
     let ran = running.finish();
     assert!(ran.code == 6 || (ran.code == 125 && ran.stderr.contains("unknown")), "{ran}");

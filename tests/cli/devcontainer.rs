@@ -2,7 +2,7 @@
 
 use crate::images::server::Registry;
 use crate::images::standard;
-use crate::support::{Ran, Repo, Run, World, eventually, root_tar};
+use crate::support::{Namespace, Ran, Repo, Run, World, eventually, root_tar};
 
 const FILE: &str = ".devcontainer/devcontainer.json";
 
@@ -36,7 +36,8 @@ fn the_image_variables_commands_and_ports_carry_over() {
         sandbox.sh(r#"printf '%s|' "$FROM_IMAGE" "$PLAIN" "$HERE" "${PATH##*:}" "$PRESTAGE_PORTS"; cat ~/order"#);
     let order = "create 3\nupdate $NOT; expanded\npost\nstart else3\n";
     assert_eq!(shown.ok().stdout, format!("yes|a 'b' $(c) ${{D}}\nline|/workspace/shop/x|/opt/t|3000 5432|{order}"));
-    world.command(&["port", &sandbox.id]).start().wait_for("leads to port 5432");
+    // The machine may use these ports itself.
+    Namespace::new().enter(|| world.command(&["port", &sandbox.id]).start()).wait_for("leads to port 5432");
     eventually("the attach command", || sandbox.sh("[ -e ~/attached ]").code == 0);
 }
 

@@ -1,12 +1,10 @@
 //! Docker with Compose and Buildx inside a native sandbox of the standard image.
 
-use std::process::Command;
-
 use crate::images::server::Registry;
 use crate::images::standard;
 use crate::network::site::Site;
 use crate::network::{blocked, servers};
-use crate::support::{MINI_IMAGE, Namespace, Run, World, command_lines, eventually, project_path};
+use crate::support::{MINI_IMAGE, Namespace, Run, World, eventually, process_running, service_root};
 
 const SECRET: &str = "tangerine-90417x";
 
@@ -19,7 +17,7 @@ ENV PATH=/usr/lib/postgresql/15/bin:/bin PGDATA=/tmp/data
 RUN initdb --no-sync --auth trust && echo 'host all all all trust' >> $PGDATA/pg_hba.conf
 STOPSIGNAL SIGINT
 HEALTHCHECK --interval=200ms --retries=200 CMD pg_isready -h localhost
-CMD ["postgres", "-h", "*", "-k", "/tmp"]
+CMD ["postgres", "-F", "-h", "*", "-k", "/tmp"]
 FROM services AS web
 RUN busybox --install -s /bin && echo 'daemon off; pid /tmp/pid; events {} http { server { listen 80; root /tmp; } }' > /etc/nginx/nginx.conf
 CMD /usr/lib/postgresql/15/bin/psql -h db -U nobody -Atc "select 6 * 7" postgres > /tmp/index.html && exec nginx
@@ -36,12 +34,11 @@ const COMPOSE: &str = "services:
 
 #[test]
 fn images_are_built_and_pushed_and_a_compose_stack_of_them_answers_on_localhost() {
-    let made = Command::new(project_path("scripts/make-service-root")).arg(env!("CARGO_TARGET_TMPDIR")).start().slow();
-    let root = std::fs::read(made.finish().ok().stdout.trim()).unwrap();
+    let root = service_root();
     let (host, outside) = Namespace::host_and_world();
     let _registry = outside.enter(|| Registry::at("192.0.2.2:5000".into(), false));
     let mut world = standard::world();
-    world.wrap(&["nsenter", &format!("--net={}", host.path())]);
+    world.move_to(&host);
     let trust = r#"jq '."insecure-registries" = ["192.0.2.2:5000"]' /etc/docker/daemon.json > /tmp/daemon.json
         sudo mv /tmp/daemon.json /etc/docker/ && prestage-docker stop"#;
     let trust = world.script(trust);
@@ -159,7 +156,7 @@ fn a_privileged_container_finds_no_secret_and_is_nobody_on_the_host() {
     find("overlay2").says("dockerd");
     assert_eq!(find("tangerine-9041[7]x").stdout, "");
 
-    let (pid, _) = command_lines().find(|(_, line)| *line == marker).unwrap();
+    let pid = process_running(&marker);
     assert!(!std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap().contains("Uid:\t0\t"));
 }
 

@@ -4,7 +4,6 @@
 use std::io::Write;
 use std::thread;
 
-use crate::crashes::kill_keepers;
 use crate::support::{Namespace, World};
 
 #[test]
@@ -40,7 +39,7 @@ fn a_service_that_waits_on_a_dead_keepers_connection_gets_a_reset() {
     let mut world = World::new();
     world.move_to(&host);
     let sandbox = world.set_up("exec 3< /dev/tcp/192.0.2.2/7000; cat <&3 2> ~/said &", &[]);
-    assert_eq!(kill_keepers(&world), 1);
+    assert_eq!(world.kill_keepers(), 1);
     sandbox.sh("until grep -q 'reset by peer' ~/said; do sleep 0.05; done").ok();
 }
 

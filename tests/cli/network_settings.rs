@@ -40,7 +40,7 @@ fn flags_that_contradict_or_say_nothing_are_refused() {
 
 #[test]
 fn the_scan_proposes_the_registries_that_the_manifests_use() {
-    let world = World::bare();
+    let world = World::sharing_plugins();
     let compose = "services:\n  db: {image: 'postgres:16'}\n  queue: {image: 'images.example.com:5000/queue'}\n";
     let repo = world.repo(
         "shop",

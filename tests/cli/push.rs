@@ -1,8 +1,5 @@
 //! `push`: the agent's commits reach the remote from the host, and nothing else moves.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
-
 use crate::support::{Repo, Run, World};
 
 /// A checkout of `main`, and the path of its `origin`.
@@ -18,19 +15,12 @@ fn refs(repo: &Repo, origin: &str) -> String {
     repo.git(&["-C", origin, "for-each-ref", "--format=%(refname:short) %(subject)"])
 }
 
-fn program(path: String, text: &str) -> String {
-    fs::write(&path, format!("#!/bin/sh\n{text}\n")).unwrap();
-    fs::set_permissions(&path, Permissions::from_mode(0o755)).unwrap();
-    path
-}
-
 #[test]
 fn the_agents_branch_goes_out_with_the_hosts_credential_and_the_checkout_is_not_written() {
     let world = World::new();
     let (repo, origin) = cloned(&world);
     // This stands for ssh with a key that only the checkout's own settings name.
-    let ssh =
-        program(world.file("ssh", ""), "[ \"$1\" = host-only-key ] && for last; do :; done && exec sh -c \"$last\"");
+    let ssh = world.executable("ssh", "[ \"$1\" = host-only-key ] && for last; do :; done && exec sh -c \"$last\"");
     repo.git(&["remote", "set-url", "origin", &format!("git@git.example.com:{origin}")]);
     for (key, value) in [
         ("core.sshCommand", format!("{ssh} host-only-key").as_str()),
@@ -42,9 +32,9 @@ fn the_agents_branch_goes_out_with_the_hosts_credential_and_the_checkout_is_not_
     }
     repo.git(&["tag", "-am", "Private", "v1"]);
     for hook in ["pre-push", "reference-transaction"] {
-        program(format!("{}/.git/hooks/{hook}", repo.path()), "touch ~/hook-ran");
+        world.executable(&format!("{}/.git/hooks/{hook}", repo.path()), "touch ~/hook-ran");
     }
-    program(format!("{origin}/hooks/post-receive"), "echo Open a pull request");
+    world.executable(&format!("{origin}/hooks/post-receive"), "echo Open a pull request");
     let sandbox = world.launch(&[repo.path()]);
     sandbox.sh("grep -rl host-only-key . ~").exits(1);
     sandbox.sh("git remote set-url origin /nowhere && git switch -qc fix && echo 2 >a && git commit -qam Fix").ok();
@@ -94,7 +84,7 @@ fn a_branch_that_has_diverged_is_never_forced() {
     sandbox.sh("git commit -q --allow-empty -m Ours").ok();
     sandbox.run("push", &[]).exits(125).says("push.diverged").says("--branch");
     sandbox.run("push", &["--branch", "+topic"]).exits(125).says("cannot name a branch");
-    program(format!("{origin}/hooks/pre-receive"), "echo Closed today; exit 1");
+    world.executable(&format!("{origin}/hooks/pre-receive"), "echo Closed today; exit 1");
     sandbox.run("push", &["--branch", "new"]).exits(125).says("Closed today");
     assert_eq!(refs(&repo, &origin), "main Begin\ntopic Theirs");
     sandbox.run("rm", &[]).exits(125);

@@ -1,6 +1,6 @@
 //! The makers' own packages. Once installed, they run in a network in which there is only a mock of their models.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufReader, Read, Write};
 use std::net::TcpStream;
 use std::thread;
 
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::broker::lab::Lab;
 use crate::images::standard;
-use crate::support::Run;
+use crate::support::{Run, request_head};
 
 const MODEL: &str = "192.0.2.2:8080";
 
@@ -31,7 +31,7 @@ END
 /// Answers in the streaming format that the path calls for, with what it found in the request.
 fn answer(stream: TcpStream) -> std::io::Result<()> {
     let mut reader = BufReader::new(&stream);
-    let head: Vec<_> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let head = request_head(&mut reader);
     let length = head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
     let mut body = String::new();
     reader.take(length.unwrap_or(0)).read_to_string(&mut body)?;
@@ -60,10 +60,10 @@ fn answer(stream: TcpStream) -> std::io::Result<()> {
 
 /// In an image that has no Node, the key reaches the model by way of the broker, and a second launch goes on with the
 /// first's conversation.
-fn converses(preset: &str, first: &str, second: &str) {
+fn converses(preset: &str, version: &str, first: &str, second: &str) {
     let mut world = standard::world();
     world.set("PRESTAGE_IMAGE", "base");
-    world.command(&["agent", "update", preset]).start().slow().finish().ok();
+    world.command(&["agent", "update", preset, "--to", version]).start().slow().finish().ok();
 
     let lab = Lab::around(world);
     let (world, listener) = (&lab.world, lab.outside.listen(MODEL));
@@ -90,15 +90,15 @@ fn converses(preset: &str, first: &str, second: &str) {
 
 #[test]
 fn claude_code_takes_its_key_and_continues_in_the_next_launch() {
-    converses("claude", "-p kumquat", "--continue -p again");
+    converses("claude", "2.1.358", "-p kumquat", "--continue -p again");
 }
 
 #[test]
 fn codex_takes_its_key_and_continues_in_the_next_launch() {
-    converses("codex", "exec kumquat", "exec resume --last again");
+    converses("codex", "0.177.4", "exec kumquat", "exec resume --last again");
 }
 
 #[test]
 fn gemini_cli_takes_its_key_and_continues_in_the_next_launch() {
-    converses("gemini", "-m gemini-2.5-flash -p kumquat", "-m gemini-2.5-flash --resume latest -p again");
+    converses("gemini", "0.72.0", "-m gemini-2.5-flash -p kumquat", "-m gemini-2.5-flash --resume latest -p again");
 }

@@ -1,12 +1,12 @@
 //! What goes into a sandbox: safety rules 5 and 6.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufReader, Write};
 use std::net::TcpListener;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
-use crate::support::{Repo, Run, World};
+use crate::support::{Repo, Run, World, request_head};
 
 fn output_of(world: &World, launch: &[&str], text: &str) -> String {
     world.run(&[&["run", "--no-profile"], launch, &["--", "bash", "-ec", text]].concat()).ok().stdout
@@ -163,8 +163,7 @@ fn private_server(dir: &Path) -> String {
     let address = listener.local_addr().unwrap().to_string();
     std::thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
-            let request: Vec<_> =
-                BufReader::new(&client).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+            let request = request_head(BufReader::new(&client));
             let path = request.first().and_then(|line| line.split([' ', '?']).nth(1)).unwrap_or("/");
             let (status, body) = match fs::read(dir.join(&path[1..])) {
                 _ if !request.iter().any(|line| line.ends_with("Basic Y2k6bGltZS00NDcx")) => ("401 No", Vec::new()),
@@ -200,8 +199,7 @@ fn a_private_remote_and_its_submodule_come_through_the_hosts_credentials_which_s
     let check = "cat vendor/lib/lib.txt; git status -sb; git remote get-url origin; ! grep -r lime-4471 . ~";
     let expected = format!("1\n## main...origin/main\n{url}\n");
     assert_eq!(output_of(&world, &[&format!("http://ci:lime-4471@{address}/shop")], check), expected);
-    let stored = world.program("grep").args(["-rl", "--exclude-dir=layers", "lime-4471"]).arg(world.home()).finish();
-    assert_eq!(stored.stdout, "");
+    assert_eq!(world.stored_files_holding("lime-4471", &["layers"]), "");
 
     world.file(".git-credentials", format!("http://ci:lime-4471@{address}\n"));
     world.program("git").args(["config", "--global", "credential.helper", "store"]).finish().ok();

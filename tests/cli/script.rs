@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Run, Sandbox, Terminal, World};
+use crate::support::{Run, Sandbox, Terminal, World, until_running, with_time_enough};
 
 fn step_names(sandbox: &Sandbox) -> Vec<String> {
     sandbox.events("step_started").iter().map(|event| event["name"].as_str().unwrap().to_owned()).collect()
@@ -37,7 +37,7 @@ fn a_prompt_gets_no_answer_even_when_the_caller_has_a_terminal() {
 #[test]
 fn steps_go_on_the_timeline_with_their_durations() {
     let world = World::new();
-    let sandbox = world.set_up("echo ::step::First one; sleep 0.3; echo out; echo ::step::Second; echo err >&2", &[]);
+    let sandbox = world.set_up("echo ::step::First one; echo out; echo ::step::Second; echo err >&2", &[]);
     assert_eq!(sandbox.launched.json()["status"], "ready");
     assert_eq!(step_names(&sandbox), ["First one", "Second"]);
     let finished = sandbox.events("step_finished");
@@ -108,12 +108,18 @@ fn under_fail_a_failure_stops_the_launch_and_keeps_its_record() {
 #[test]
 fn a_timeout_runs_exit_traps_and_leaves_no_child() {
     let world = World::new();
-    let script = "trap 'echo cleaned > ~/trap' EXIT; echo ::step::Stuck
-                  (trap '' TERM; sleep 600) & setsid sleep 600 & (setsid sudo sleep 600 &); wait";
-    let sandbox = world.set_up(script, &["--timeout", "2s"]);
+    let script = format!(
+        "trap 'echo cleaned > ~/trap' EXIT; echo ::step::Stuck
+        (trap '' TERM; sleep 600) & setsid sleep 600 & (setsid sudo sleep 600 &)
+        {}; : > ~/began; wait",
+        until_running(3, "sleep 600")
+    );
+    let sandbox = with_time_enough(|limit| {
+        Some(world.set_up(&script, &["--timeout", &format!("{limit}ms")])).filter(|sandbox| sandbox.has("~/began"))
+    });
     assert!(sandbox.warnings().contains("Stuck"), "{}", sandbox.launched);
     assert_eq!(sandbox.events("setup_finished")[0]["outcome"]["result"], "timed_out");
-    assert_eq!(sandbox.sh("cat ~/trap; pgrep -cx sleep").stdout, "cleaned\n0\n");
+    assert_eq!(sandbox.sh("cat ~/trap; pgrep -cf '^sleep '").stdout, "cleaned\n0\n");
 }
 
 #[test]
@@ -138,7 +144,8 @@ fn a_service_neither_holds_up_the_launch_nor_dies_of_a_closed_pipe() {
         "(until [ -e ~/go ]; do sleep 0.05; done; seq 200000; echo tick; touch ~/alive) & sleep 600 & echo ready";
     let sandbox = world.set_up(service, &[]);
     assert_eq!(sandbox.warnings(), "");
-    sandbox.sh("touch ~/go; until [ -e ~/alive ]; do sleep 0.05; done; pgrep -fx 'sleep 600'").ok();
+    sandbox.sh("touch ~/go; until [ -e ~/alive ]; do sleep 0.05; done").ok();
+    sandbox.sh(&until_running(1, "sleep 600")).ok();
     crate::support::eventually("the service's output", || sandbox.logs().contains("tick"));
 }
 

@@ -1,6 +1,6 @@
 //! Safety rules 1 to 3: a script's secret never reaches the agent, by output, hand-over, service or file.
 
-use crate::support::{Run, Sandbox, World, command_lines, eventually};
+use crate::support::{Run, Sandbox, World, command_lines, eventually, with_time_enough};
 
 const SECRET: &str = "tangerine-90417x";
 /// Matches the secret without holding it, so that a search does not find itself.
@@ -49,18 +49,23 @@ fn the_cut_of_a_long_line_never_shows_part_of_a_secret() {
 
 #[test]
 fn the_secret_is_in_no_environment_command_line_or_stored_file() {
-    let world = world();
-    let sandbox = set_up(&world, r#"echo "length ${#S} of $S"; sleep 600 &"#, &[]);
+    // Other tests put the usual value on command lines, and this one reads those of the whole machine.
+    let (mut world, secret, pattern) = (World::new(), "bergamot-73092kq", "bergamot-7309[2]kq");
+    world.set("S", secret);
+    let sandbox = world.set_up(r#"echo "length ${#S} of $S"; sleep 600 &"#, &["--secret", "S"]);
+
     assert!(sandbox.logs().contains("length 16 of ***"));
-    sandbox.sh(r#"env; cat "$PRESTAGE_STATUS""#).ok().never_says(SECRET);
+    sandbox.launched.clone().never_says(secret);
+    for verb in ["timeline", "logs"] {
+        sandbox.run(verb, &[]).ok().never_says(secret);
+    }
+    sandbox.sh(r#"env; cat "$PRESTAGE_STATUS""#).ok().never_says(secret);
     sandbox
-        .sh(&format!("sudo grep -rlsa -D skip '{PATTERN}' /home /tmp /run /etc /var /dev/shm /.prestage; true"))
+        .sh(&format!("sudo grep -rlsa -D skip '{pattern}' /home /tmp /run /etc /var /dev/shm /.prestage; true"))
         .ok()
         .never_says("/");
-    assert_eq!(command_lines().find(|(_, line)| line.contains(SECRET)), None);
-    let mut search = world.program("grep");
-    search.args(["-rlsa", "-D", "skip", "--exclude-dir=layers", PATTERN]).arg(world.home());
-    assert_eq!(search.finish().stdout, "");
+    assert_eq!(command_lines().find(|(_, line)| line.contains(secret)), None);
+    assert_eq!(world.stored_files_holding(secret, &["layers"]), "");
 }
 
 #[test]
@@ -112,13 +117,19 @@ fn a_service_lives_on_and_root_finds_its_secret_in_no_process() {
 #[test]
 fn a_secret_left_in_a_file_stops_the_launch_whatever_became_of_the_script() {
     let world = world();
-    for (script, path) in [
-        (r#"echo "//registry.example.com/:_authToken=$S" > ~/.npmrc"#, "/home/sandbox/.npmrc"),
-        (r#"printf u:%s "$S" | base64 | sudo install -m 0 /dev/stdin /etc/auth; exit 1"#, "/etc/auth"),
-        (r#"echo "$S" | sudo tee -a /etc/issue; sleep 600"#, "/etc/issue"),
-    ] {
-        let launched = set_up(&world, script, &["--timeout", "2s"]).launched.exits(125);
-        assert_eq!(launched.says(path).says(" S").says("allow").json()["status"], "failed");
+    let succeeded = set_up(&world, r#"echo "//registry.example.com/:_authToken=$S" > ~/.npmrc"#, &[]);
+    let failed = set_up(&world, r#"printf u:%s "$S" | base64 | sudo install -m 0 /dev/stdin /etc/auth; exit 1"#, &[]);
+    let timed_out = with_time_enough(|limit| {
+        let script = r#"echo "$S" | sudo tee -a /etc/issue; echo written; sleep 600"#;
+        let sandbox = set_up(&world, script, &["--timeout", &format!("{limit}ms")]);
+        if sandbox.logs().contains("written") {
+            return Some(sandbox);
+        }
+        sandbox.run("rm", &["--force"]).ok();
+        None
+    });
+    for (sandbox, path) in [(succeeded, "/home/sandbox/.npmrc"), (failed, "/etc/auth"), (timed_out, "/etc/issue")] {
+        assert_eq!(sandbox.launched.exits(125).says(path).says(" S").says("allow").json()["status"], "failed");
     }
     world.expect_no_sandbox();
 }

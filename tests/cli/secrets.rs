@@ -1,6 +1,6 @@
 //! Keeping secrets. `choice.rs` has the launches that get them.
 
-use crate::support::{Run, Terminal, World};
+use crate::support::{Terminal, World};
 
 const VALUE: &str = "tangerine-90417x";
 
@@ -14,7 +14,7 @@ fn a_value_is_in_no_output_and_no_file() {
     {
         world.typed(line).ok().says("TOKEN").never_says(VALUE);
     }
-    world.program("grep").args(["-r", VALUE]).arg(world.home()).finish().exits(1);
+    assert_eq!(world.stored_files_holding(VALUE, &[]), "");
 }
 
 #[test]

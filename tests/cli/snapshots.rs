@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Repo, Run, Sandbox, World, eventually};
+use crate::support::{Repo, Run, Sandbox, World, eventually, until_running};
 
 const SECRET: &str = "tangerine-90417x";
 /// Leaves a mark that tells one run of setup from another.
@@ -113,9 +113,14 @@ fn services_stop_cleanly_for_the_snapshot_and_the_start_script_brings_them_back(
     let world = World::new();
     let repo = shop(&world);
     set_secret(&world, SECRET);
-    let setup = "(trap 'echo flushed > ~/data; exit' TERM; echo 57 > ~/db.pid; sleep 600 & wait) & sleep 0.2";
+    let setup = "(trap 'echo flushed > ~/data; exit' TERM; echo 57 > ~/db.pid; sleep 600 & wait) &";
     let start = r#"echo ::step::Serve; echo "token ${TOKEN-none}"; sleep 700 & echo URL=up >> $PS_ENV"#;
-    add_profile(&world, setup, &["--start", &world.script(start), "--secret", "TOKEN"]);
+    let start = world.script(format!("{start}\n{}", until_running(1, "sleep 700")));
+    add_profile(
+        &world,
+        &format!("{setup} {}", until_running(1, "sleep 600")),
+        &["--start", &start, "--secret", "TOKEN"],
+    );
     let look =
         "cat ~/data; ls ~; echo $URL; pgrep -a sleep | cut -d' ' -f2-; ! sudo grep -qs t[a]ngerine /proc/*/environ";
 
@@ -141,12 +146,12 @@ fn no_snapshot_is_made_of_a_failure_a_lone_service_or_a_secret() {
         .finish_with("lime-4471-fig")
         .ok();
     add_profile(&world, "exit 3", &["--secret", "TOKEN"]);
-    let with = |script| {
+    let with = |script: &str| {
         world.run(&["profile", "edit", "app", "--scope", "acme", "--script", &world.script(script)]).ok();
         world.try_launch(&[repo.path()])
     };
     assert_eq!(reason(&with("exit 4"), "snapshot_skipped"), "setup failed");
-    let sandbox = with("sleep 600 &");
+    let sandbox = with(&format!("sleep 600 & {}", until_running(1, "sleep 600")));
     assert!(reason(&sandbox, "snapshot_skipped").contains("left services running (sleep)"));
     sandbox.sh("pgrep sleep").ok();
     let sandbox = with("echo $API_KEY > ~/.env");
@@ -170,12 +175,7 @@ fn a_sensitive_variable_reaches_a_warm_launch_and_is_in_no_stored_file() {
         assert_eq!(is_warm(&sandbox), warm);
         sandbox.sh(r#"test "$API_KEY $COPY" = "lime-4471-fig lime-4471-fig""#).ok();
     }
-    world
-        .program("grep")
-        .args(["-rs", "--exclude-dir=usr", "lime-4471-fig"])
-        .arg(world.home())
-        .finish()
-        .never_says("/");
+    assert_eq!(world.stored_files_holding("lime-4471-fig", &["usr"]), "");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Engine, IMAGE, MINI_IMAGE, Run, Sandbox, World, command_lines, eventually};
+use crate::support::{Engine, IMAGE, MINI_IMAGE, Run, Sandbox, World, eventually, process_running};
 
 const SECRET: &str = "tangerine-90417x";
 
@@ -165,7 +165,7 @@ fn an_engine_that_remaps_users_and_a_runtime_setting_are_used() {
     let sandbox = world.launch(&[world.repo("shop", &[("a", "1\n")]).path(), "--script", &script]);
     sandbox.sh("echo 2 >> a && git commit -qam Edit").ok();
     engine.docker(&["inspect", "--format", "{{.HostConfig.Runtime}}", &container(&sandbox)]).ok().says("other");
-    let (pid, _) = command_lines().find(|(_, line)| *line == marker).unwrap();
+    let pid = process_running(&marker);
     assert!(std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap().contains("Uid:\t1600000000\t"));
     assert_runner_is_closed(&sandbox);
 }

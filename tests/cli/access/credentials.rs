@@ -68,8 +68,7 @@ fn a_stored_credential_clones_scans_and_pushes_for_its_project_and_repository_al
     assert_eq!(repo.git(&["log", "-1", "--format=%s by %an", "fix"]), "Fix by launch");
     client(&server, "admin", BLOG).run(&["scan", &url]).exits(125).says("never lent");
     assert!(git.given_credentials().iter().all(|path| path.starts_with("/shop/")));
-    let kept = ["store", "mirrors", "launches"].map(|dir| host.home().join(dir));
-    assert_eq!(host.program("grep").args(["-rsl", PASSWORD]).args(kept).finish().stdout, "");
+    assert_eq!(host.stored_files_holding(PASSWORD, &["machine"]), "");
 
     admin.typed("project credential rm").ok();
     shop.run(&["scan", &url]).exits(125).says("never lent");

@@ -1,14 +1,14 @@
 //! Git's own HTTP backend behind a password, on loopback.
 
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::support::World;
+use crate::support::{World, request_head};
 
 pub const PASSWORD: &str = "git-password-55182x";
 
@@ -39,7 +39,7 @@ impl GitServer {
 
 fn answer(mut stream: TcpStream, backend: &mut Command, given: &Mutex<Vec<String>>) -> Option<()> {
     let mut reader = BufReader::new(stream.try_clone().ok()?);
-    let head: Vec<_> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let head = request_head(&mut reader);
     let headers: HashMap<_, _> =
         head.iter().filter_map(|line| line.split_once(": ")).map(|(name, it)| (name.to_lowercase(), it)).collect();
     let header = |name: &str| headers.get(name).copied().unwrap_or_default();

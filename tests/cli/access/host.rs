@@ -56,7 +56,7 @@ fn a_token_cannot_have_the_server_call_its_own_host() {
 #[test]
 fn commands_keys_and_files_of_the_host_are_the_operators_alone() {
     let mut host = World::new();
-    let nowhere = closed_address(&host);
+    let nowhere = closed_address();
     host.set("HOST_ONLY", SECRET);
     host.set("GITHUB_API_URL", format!("http://{nowhere}"));
     let server = Server::start(&host);

@@ -6,7 +6,7 @@ mod host;
 mod remote;
 mod rights;
 
-use crate::support::{Run, Server, World};
+use crate::support::{Server, World, closed_address};
 
 const SHOP: &str = "acme/web/shop";
 const BLOG: &str = "acme/web/blog";
@@ -23,10 +23,4 @@ fn bearing(server: &Server, token: &str) -> World {
     world.set("PRESTAGE_SERVER", &server.url);
     world.set("PRESTAGE_TOKEN", token);
     world
-}
-
-/// A loopback address that the harness holds, and on which nothing listens.
-fn closed_address(world: &World) -> String {
-    let image = world.program("printenv").arg("PRESTAGE_BASE_IMAGE").finish().ok().stdout;
-    image.split('/').next().unwrap().into()
 }

@@ -168,7 +168,7 @@ fn a_server_that_cannot_be_used_is_explained() {
     me.typed("ls").exits(125).says("PRESTAGE_TOKEN is not");
     me.set("PRESTAGE_TOKEN", format!(" {}\r\n", server.token));
     me.typed("ls").ok();
-    let closed = closed_address(&me);
+    let closed = closed_address();
     for (url, why) in [
         (closed.clone(), "not a server's URL"),
         (format!("http://{}", closed.replace("127.0.0.1", "0.0.0.0")), "unencrypted"),

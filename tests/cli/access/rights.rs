@@ -24,7 +24,7 @@ fn a_token_mints_none_that_is_wider_or_outlives_it() {
     lead.typed("token list").ok().says("ci").never_says("whole server").never_says("pst_");
     let servers = server.get("/v1/session").ok()["id"].take();
     lead.run(&["token", "revoke", servers.as_str().unwrap()]).exits(125).says("token.unknown");
-    assert_eq!(host.program("grep").args(["-rsl", secret]).arg(host.home()).finish().stdout, "");
+    assert_eq!(host.stored_files_holding(secret, &[]), "");
 
     host.run(&["token", "revoke", made["id"].as_str().unwrap()]).ok();
     for ended in [lead, ci] {

@@ -86,7 +86,8 @@ impl Shop {
 
 #[test]
 fn every_route_refuses_a_stranger_a_sibling_project_and_too_low_a_role() {
-    let world = World::new();
+    let mut world = World::new();
+    world.set("PRESTAGE_SESSION_RECHECK", "10ms");
     let server = Server::start(&world);
     let shop = Shop::new(&world, &server);
     let own = [Role::View, Role::Launch, Role::Admin].map(|role| (role, server.with_token(role.as_str(), SHOP)));

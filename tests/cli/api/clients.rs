@@ -32,9 +32,7 @@ fn the_examples_launch_and_run_a_command() {
 #[test]
 fn schemathesis_finds_the_server_true_to_its_document() {
     let (network, mut world) = (Namespace::new(), World::new());
-    for proxy in ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"] {
-        world.unset(proxy);
-    }
+
     world.set("PRESTAGE_SESSION_RECHECK", "50ms");
     world.move_to(&network);
     let server = Server::start(&world);

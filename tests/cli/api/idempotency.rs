@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::launches::{held_repository, send_unread};
 use super::{AT_SHOP, SHOP, add_profile};
-use crate::support::{Run, Server, World, eventually};
+use crate::support::{Server, World, eventually};
 
 #[test]
 fn a_key_holds_across_a_kill_and_refuses_another_request() {
@@ -23,7 +23,7 @@ fn a_key_holds_across_a_kill_and_refuses_another_request() {
     assert_ne!(server.with_header("idempotency-key", "once").post("/v1/tokens", new).is(201), made);
 
     let secret = made["secret"].as_str().unwrap();
-    world.program("grep").args(["-rqF", "-e", secret, "-e", &token]).arg(world.home()).finish().exits(1);
+    assert_eq!([secret, &token].map(|value| world.stored_files_holding(value, &[])), ["", ""]);
 }
 
 #[test]

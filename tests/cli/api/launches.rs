@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::{AT_SHOP, GATE, SHOP, add_profile, serve_git, serve_git_after};
-use crate::support::{Client, Server, World, eventually};
+use crate::support::{Client, Server, World, eventually, with_time_enough};
 
 #[test]
 fn work_is_done_kept_through_stop_and_restart_and_pushed() {
@@ -54,7 +54,10 @@ fn a_call_is_cancelled_or_times_out() {
     let world = World::new();
     let server = Server::start(&world);
     let calls = format!("/v1/launches/{}/calls", server.launch(json!({})));
-    let answer = server.post(&calls, json!({ "command": "sleep 600", "timeout_ms": 50 })).ok();
+    let answer = with_time_enough(|limit| {
+        let answer = server.post(&calls, json!({ "command": "sleep 600", "timeout_ms": limit })).ok();
+        (answer["outcome"]["result"] != "did_not_run").then_some(answer)
+    });
     assert_eq!(answer["outcome"]["result"], "timed_out");
     let body = json!({ "command": GATE, "call": "a/b" }).to_string();
     let mut stream = server.stream("POST", &format!("{calls}/stream"), body);

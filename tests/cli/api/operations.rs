@@ -158,7 +158,8 @@ fn a_server_stops_an_idle_sandbox_and_shows_metrics_only_to_a_token_for_all_of_i
     let world = World::new();
     world.set_secret(SHOP, "HOOK", SECRET).ok();
     let server = Server::start_with(&world, &["--idle-limit", "300ms", "--lifetime-limit", "off"]);
-    let id = server.launch(json!({ "scope": SHOP }));
+    // It may have stopped by the time of the answer.
+    let id = server.post("/v1/launches", json!({ "scope": SHOP })).is(201)["id"].as_str().unwrap().to_owned();
     let stopped = server.events(&format!("/v1/launches/{id}/events")).until("stopped").pop().unwrap();
     assert_eq!(stopped.data["reason"], "it was idle for 300ms");
 

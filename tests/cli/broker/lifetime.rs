@@ -2,7 +2,6 @@
 
 use super::calling;
 use super::lab::{API, Lab, TOKEN};
-use crate::crashes::kill_keepers;
 use crate::support::{Run, eventually};
 
 const ROTATED: &str = "damson-55128y-Rw7";
@@ -66,7 +65,7 @@ fn a_variables_binding_lasts_from_when_it_is_made_until_it_is_removed() {
     sandbox.sh("echo $KEY > ~/key; grep -c placeholder /run/prestage/project-env.json").ok();
     let answer = || sandbox.sh(&calling("KEY=$(< ~/key); call /")).ok().stdout;
     assert_eq!(answer(), "welcome\n");
-    kill_keepers(&lab.world);
+    lab.world.kill_keepers();
     assert_eq!(answer(), "welcome\n");
     sandbox.run("stop", &[]).ok();
     sandbox.run("start", &[]).ok();

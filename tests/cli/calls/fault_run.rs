@@ -9,7 +9,7 @@ use std::time::Duration;
 use rustix::process::Signal;
 use serde_json::Value;
 
-use super::{Inside, launch, signal_keepers};
+use super::{Inside, launch};
 use crate::support::{Run, Running, Sandbox, World, eventually};
 
 const SHELLS: usize = 4;
@@ -68,7 +68,7 @@ impl Site<'_> {
             match fault {
                 Fault::Signal(name, signal) => self.inside.signal(name, signal),
                 Fault::KillClient => client.signal(Signal::KILL),
-                Fault::KillKeeper => signal_keepers(self.world, Signal::KILL),
+                Fault::KillKeeper => _ = self.world.kill_keepers(),
                 Fault::FillMemory => {}
                 Fault::FreezeClient => {
                     client.signal(Signal::STOP);
@@ -117,8 +117,9 @@ fn no_call_goes_unanswered_runs_twice_or_is_misreported() {
 
     let mut effects = String::new();
     eventually("the sandbox to answer", || {
-        effects = sandbox.sh("cat /tmp/effects").stdout;
-        !effects.is_empty()
+        let read = sandbox.sh("cat /tmp/effects");
+        effects = read.stdout;
+        read.code == 0
     });
     let mut journal = Vec::new();
     eventually("the journal to have every answer", || {

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::{Ran, Run, Running, Sandbox, World, command_lines};
+use crate::support::{Ran, Run, Running, Sandbox, World, command_lines, freeze};
 
 const SCOPE: &str = "acme/web/shop";
 
@@ -48,6 +48,10 @@ impl Inside {
         command_lines().map(|(pid, _)| pid).filter(is_ours).filter(has_name).collect()
     }
 
+    fn freeze(&self, name: &str) {
+        self.named(name).into_iter().for_each(freeze);
+    }
+
     /// Spares a child that still has its parent's name because it has not called `exec` yet.
     fn signal(&self, name: &str, signal: Signal) {
         let all = self.named(name);
@@ -59,9 +63,4 @@ impl Inside {
             .filter(|pid| !all.iter().any(|parent| has_parent(pid, parent)))
             .for_each(|pid| _ = kill_process(pid, signal));
     }
-}
-
-fn signal_keepers(world: &World, signal: Signal) {
-    let keepers = world.processes().filter(|(_, line)| line.split(' ').nth(1) == Some("keeper"));
-    keepers.for_each(|(pid, _)| _ = kill_process(pid, signal));
 }

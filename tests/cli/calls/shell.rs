@@ -5,7 +5,7 @@ use prestage::model::Outcome;
 use rustix::process::Signal;
 
 use super::{begin, call, launch};
-use crate::support::{World, eventually};
+use crate::support::{World, eventually, until_running, with_time_enough};
 
 #[test]
 fn a_shell_keeps_its_state_and_gives_each_call_its_own_output_and_code() {
@@ -47,6 +47,7 @@ fn a_shell_that_dies_answers_at_once_and_is_replaced_with_its_folder_and_exports
     let world = World::new();
     let sandbox = launch(&world, &[]);
     call(&sandbox, "mkdir 'a b'; cd 'a b'; export K=$'1\\n\\'2'; unset LANG; sleep 601 &").ok();
+    call(&sandbox, &until_running(1, "sleep 601")).ok();
     for (text, code) in [("exit 3", 3), ("exec true", 0), ("kill -9 $$", 137), ("set -e; false; echo ran", 1)] {
         call(&sandbox, text).exits(code).says("the shell ended").never_says("ran");
         let next = call(&sandbox, "echo \"$PWD $K ${LANG-none}\"; pgrep -cx sleep").ok();
@@ -73,13 +74,17 @@ fn a_timeout_or_a_cancellation_ends_the_whole_tree_and_spares_earlier_services()
     let world = World::new();
     let sandbox = launch(&world, &[]);
     call(&sandbox, "cd /tmp; sleep 601 & (setsid sleep 601 &)").ok();
-    let tree = "(setsid sleep 602 &); sleep 602 & echo began; while :; do :; done; touch after";
-    let left = || call(&sandbox, "pgrep -ax sleep | cut -d' ' -f3; ls; pwd").ok().stdout;
+    call(&sandbox, &until_running(2, "sleep 601")).ok();
+    let tree = "(setsid sleep 602 &); sleep 602 & echo began; : > ~/began; while :; do :; done; touch after";
+    // By its command line, so that no process counts that has ended and has yet to be reaped.
+    let left = || call(&sandbox, "pgrep -af '^sleep ' | cut -d' ' -f3; ls; pwd").ok().stdout;
 
-    sandbox
-        .run("exec", &["--timeout", "1s", "-c", &format!("(trap '' TERM; sleep 602) & {tree}")])
-        .exits(124)
-        .says("began");
+    let timed_out = with_time_enough(|limit| {
+        let ran = sandbox
+            .run("exec", &["--timeout", &format!("{limit}ms"), "-c", &format!("(trap '' TERM; sleep 602) & {tree}")]);
+        sandbox.has("~/began").then_some(ran)
+    });
+    timed_out.exits(124).says("began");
     assert_eq!(left(), "601\n601\n/tmp\n");
     let mut interrupted = begin(&world, &sandbox, &["-c", tree]);
     interrupted.signal(Signal::INT);
@@ -115,14 +120,19 @@ fn all_output_is_streamed_and_what_is_kept_is_bounded() {
     assert_eq!(answer["stdout"], format!("1\n2\n\n[{} bytes left out]\n000\n", expected.len() - 8));
     let mixed = call(&sandbox, "for i in {1..20000}; do printf a; printf b >&2; done").ok();
     assert_eq!((mixed.stdout.len(), mixed.stderr.len()), (20_000, 20_000));
-    sandbox.run("exec", &["--timeout", "300ms", "--max-output", "1KiB", "-c", "yes"]).exits(124).says("left out");
+    let endless = with_time_enough(|limit| {
+        let text = "seq 1000; : > ~/began; yes";
+        let ran = sandbox.run("exec", &["--timeout", &format!("{limit}ms"), "--max-output", "1KiB", "-c", text]);
+        sandbox.has("~/began").then_some(ran)
+    });
+    endless.exits(124).says("left out");
 }
 
 #[test]
 fn a_shell_cannot_look_into_a_service_that_had_a_secret() {
     let mut world = World::new();
     world.set("S", "tangerine-90417x");
-    let sandbox = world.set_up("sleep 603 &", &["--secret", "S"]);
+    let sandbox = world.set_up(&format!("sleep 603 & {}", until_running(1, "sleep 603")), &["--secret", "S"]);
     let look = "env; sudo cat /proc/$(pgrep -x sleep)/{environ,maps} /proc/$PPID/maps";
     call(&sandbox, look).exits(1).says("Permission denied").never_says("tangerine").never_says("[heap]");
 }

@@ -3,8 +3,8 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{Inside, SCOPE, begin, call, launch, signal_keepers};
-use crate::support::{Run, Sandbox, World, eventually};
+use super::{Inside, SCOPE, begin, call, launch};
+use crate::support::{Ran, Run, Sandbox, World, eventually, until_running, with_time_enough};
 
 const WORKER: &str = "prestage-worker";
 const RUNNER: &str = "prestage-runner";
@@ -17,6 +17,15 @@ fn wait_for_event(sandbox: &Sandbox<'_>, kind: &str) -> serde_json::Value {
 
 fn wait_until_journalled(sandbox: &Sandbox<'_>, id: &str) {
     eventually(id, || sandbox.run("calls", &["--json"]).ok().json_lines().iter().any(|call| call["id"] == id));
+}
+
+/// A `finish` that has given up after at least one look at the session.
+#[track_caller]
+fn held_session(sandbox: &Sandbox<'_>) -> Ran {
+    with_time_enough(|limit| {
+        let ran = sandbox.run("finish", &["--timeout", &format!("{limit}ms")]).exits(125);
+        (!sandbox.events("session_held").is_empty()).then_some(ran)
+    })
 }
 
 #[test]
@@ -47,7 +56,7 @@ fn commands_outlive_their_keepers_with_no_byte_lost_or_repeated() {
     let mut copying = begin(&world, &sandbox, &["--", "bash", "-c", "echo began; cat"]);
     for part in expected.as_bytes().chunks(expected.len() / 4) {
         copying.write(part);
-        signal_keepers(&world, Signal::KILL);
+        world.kill_keepers();
     }
     for running in running {
         let ran = running.finish().exits(6);
@@ -62,7 +71,7 @@ fn the_agent_of_run_outlives_its_keeper_and_still_ends_the_launch() {
     let mut running =
         world.command(&["run", "--no-repo", "--", "bash", "-c", "echo began; read -r code; exit $code"]).start();
     running.wait_for("began");
-    signal_keepers(&world, Signal::KILL);
+    world.kill_keepers();
     running.write("9\n");
     assert_eq!(running.finish().exits(9).stdout, "began\n");
     world.expect_no_sandbox();
@@ -88,23 +97,28 @@ fn when_a_worker_ends_each_open_call_is_told_what_is_known() {
 #[test]
 fn a_silent_worker_is_replaced_and_a_quiet_command_is_left_alone() {
     let mut world = World::new();
-    world.set("PRESTAGE_WORKER_SILENCE", "1500ms");
-    let sandbox = launch(&world, &[]);
-    assert_eq!(call(&sandbox, "sleep 3; echo quiet").ok().stdout, "quiet\n");
+    world.set("PRESTAGE_WORKER_SILENCE", "5s");
+    let (quiet, sandbox) = (launch(&world, &[]), launch(&world, &[]));
+    let quiet = begin(&world, &quiet, &["-c", "echo began; sleep 6; echo quiet"]);
+    call(&sandbox, "true").ok();
     let inside = Inside::of(&sandbox);
-    inside.signal(RUNNER, Signal::STOP);
-    inside.signal(WORKER, Signal::STOP);
+    inside.freeze(RUNNER);
+    inside.freeze(WORKER);
     call(&sandbox, "touch never").exits(125).says("did not run");
     assert_eq!(call(&sandbox, "ls").ok().stdout, "");
     assert_eq!(wait_for_event(&sandbox, "worker_replaced")["silent"], true);
+    assert_eq!(quiet.finish().ok().stdout, "began\nquiet\n");
 }
 
 #[test]
 fn the_host_starts_one_runner_and_tells_a_caller_who_would_have_to_wait_for_the_next() {
     let world = World::new();
-    let sandbox = launch(&world, &["--script", &world.script("sleep 601 & echo kept > ~/file")]);
+    let sandbox = launch(
+        &world,
+        &["--script", &world.script(format!("sleep 601 & echo kept > ~/file; {}", until_running(1, "sleep 601")))],
+    );
     let inside = Inside::of(&sandbox);
-    signal_keepers(&world, Signal::KILL);
+    world.kill_keepers();
     inside.signal(RUNNER, Signal::KILL);
     eventually("the worker's end", || inside.named(WORKER).is_empty());
     let watchers = ["a", "b", "c"].map(|shell| {
@@ -129,9 +143,9 @@ fn the_host_starts_one_runner_and_tells_a_caller_who_would_have_to_wait_for_the_
     open.finish().exits(125).says("outcome unknown");
     call(&sandbox, "true").exits(125).says("the next starts in 1");
     wait_for_event(&sandbox, "runner_missing");
-    signal_keepers(&world, Signal::KILL);
+    world.kill_keepers();
     call(&sandbox, "true").exits(125).says("the next starts in 1");
-    sandbox.run("finish", &["--timeout", "200ms"]).exits(125).says("cannot be read");
+    held_session(&sandbox).says("cannot be read");
     assert_eq!((inside.named(RUNNER).len(), sandbox.events("runner_started").len()), (0, 1));
     sandbox.run("stop", &[]).ok();
     sandbox.run("start", &[]).ok();
@@ -144,7 +158,7 @@ fn a_session_ends_only_once_every_call_has_its_answer() {
     world.set("PRESTAGE_SESSION_RECHECK", "100ms");
     let sandbox = launch(&world, &[]);
     drop(begin(&world, &sandbox, &["-c", "echo began; until [ -e /tmp/go ]; do sleep 0.02; done"]));
-    sandbox.run("finish", &["--timeout", "500ms"]).exits(125).says("no answer yet");
+    held_session(&sandbox).says("no answer yet");
     let finishing = world.command(&["finish", &sandbox.id, "--json"]).start();
     sandbox.sh("touch /tmp/go").ok();
     let finished = finishing.finish().ok().json();
@@ -164,13 +178,14 @@ fn a_session_whose_push_was_lost_is_not_reported_complete() {
         let sandbox = world.launch(&[repo.path()]);
         call(&sandbox, "git init -q --bare /tmp/remote; echo 2 > a; git commit -qam Work").ok();
         let (inside, push) = (Inside::of(&sandbox), "git push -q /tmp/remote HEAD:refs/heads/work");
-        inside.signal(WORKER, Signal::STOP);
+        inside.freeze(WORKER);
         let client = world.command(&["exec", &sandbox.id, "--call", "push", "-c", push]).start();
         wait_until_journalled(&sandbox, "push");
         // No one is left who knows of the call, and the next attempt has nothing to do.
         drop(client);
-        signal_keepers(&world, Signal::KILL);
+        world.kill_keepers();
         inside.signal(RUNNER, Signal::KILL);
+        eventually("the worker's end", || inside.named(WORKER).is_empty());
         assert_eq!(sandbox.sh("git -C /tmp/remote branch").ok().stdout, "");
 
         if issued_again {

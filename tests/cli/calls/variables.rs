@@ -1,9 +1,9 @@
 //! A project's variables.
 
-use rustix::process::Signal;
+use rustix::process::{Signal, kill_process};
 
-use super::{SCOPE, begin, call, launch, signal_keepers};
-use crate::support::{Ran, Run, Terminal, World, eventually};
+use super::{SCOPE, begin, call, launch};
+use crate::support::{Ran, Run, Terminal, World, eventually, freeze, until_running};
 
 const VALUE: &str = "tangerine-90417x";
 
@@ -30,6 +30,7 @@ fn a_change_reaches_the_next_call_and_leaves_the_folder_the_exports_and_the_serv
         "cd /tmp; export KEPT=mine NEW=mine; (while echo tick; do sleep 0.02; done; touch died) & sleep 601 &",
     )
     .ok();
+    call(&sandbox, &until_running(1, "sleep 601")).ok();
     let during = begin(&world, &sandbox, &["-c", "echo began; until [ -e go ]; do sleep 0.02; done"]);
 
     assert_eq!(env(&world, &["set", "NEW=it's $(new)\nhere", "--json"]).ok().json()["reached"][0], *sandbox.id);
@@ -74,9 +75,9 @@ fn a_sandbox_that_could_not_be_reached_catches_up_before_its_next_command() {
     let world = World::new();
     let sandbox = launch(&world, &[]);
     call(&sandbox, "true").ok();
-    signal_keepers(&world, Signal::STOP);
+    world.keepers().into_iter().for_each(freeze);
     env(&world, &["set", "A=1"]).ok().says("did not answer");
-    signal_keepers(&world, Signal::CONT);
+    world.keepers().into_iter().for_each(|pid| _ = kill_process(pid, Signal::CONT));
     assert_eq!(call(&sandbox, "echo $A").ok().stdout, "1\n");
     sandbox.run("stop", &[]).ok();
     env(&world, &["set", "A=2"]).ok();
@@ -114,7 +115,7 @@ fn a_sensitive_value_is_masked_everywhere_and_stops_no_launch() {
     set_sensitive(&world, "KEY", "pomelo-55-second");
     call(&sandbox, "echo service $KEY > tmp; mv tmp go").ok();
     eventually("the service's line", || sandbox.logs() == "setup ***\nservice ***\n");
-    signal_keepers(&world, Signal::KILL);
+    world.kill_keepers();
     assert_eq!(call(&sandbox, "echo $KEY; cat kept").ok().stdout, "***\n***\n");
 
     let (_terminal, mut person) = Terminal::start(world.command(&["shell", &sandbox.id]));
@@ -125,8 +126,7 @@ fn a_sensitive_value_is_masked_everywhere_and_stops_no_launch() {
 
     env(&world, &["list", "--json"]).ok().says("KEY").never_says("pomelo");
     sandbox.run("calls", &["--json"]).ok().says("# ***");
-    let at_rest = ["-rlaE", "tangerine-90417x|pomelo-55", "--exclude-dir=machine", "."];
-    world.program("grep").args(at_rest).current_dir(world.home()).finish().exits(1);
+    assert_eq!([VALUE, "pomelo-55"].map(|value| world.stored_files_holding(value, &["machine"])), ["", ""]);
     world.run(&["cp", &format!("{}:kept", sandbox.id), "."]).ok();
     assert_eq!(std::fs::read_to_string(world.dir().join("kept")).unwrap(), format!("{VALUE}\n"));
 }
@@ -163,7 +163,7 @@ fn bad_variables_are_refused_with_their_cause() {
 
 #[test]
 fn a_scan_counts_a_variable_as_set() {
-    let world = World::bare();
+    let world = World::sharing_plugins();
     let repo = world.repo("shop", &[(".env.example", "STRIPE_SECRET_KEY=\n")]);
     set_sensitive(&world, "STRIPE_SECRET_KEY", VALUE);
     assert_eq!(world.run(&["scan", repo.path(), "--scope", SCOPE, "--json"]).ok().json()["variables"][0]["set"], true);

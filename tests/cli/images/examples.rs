@@ -12,7 +12,7 @@ use crate::support::{Namespace, Ran, Repo, Run, Running, Sandbox, World, project
 fn launch<'a>(world: &'a World, repo: &Repo, flags: &[&str]) -> Sandbox<'a> {
     let add = ["profile", "add", "example", "--on-failure", "fail", "--timeout", "15m"];
     world.command(&[&add[..], flags].concat()).current_dir(repo.path()).finish().ok();
-    Sandbox::new(world, world.command(&["launch", "--json", repo.path()]).start().slow().finish().ok())
+    world.launch_slowly(&[repo.path()])
 }
 
 /// Runs bash text that may be slow as the agent, stopping at its first failure.
@@ -134,10 +134,8 @@ fn a_private_registrys_token_is_out_of_reach_afterwards_also_with_redis_up() {
     let prepare = "sudo apt-get install --no-install-recommends postgresql redis-server";
     extend_image(&mut world, &format!("{prepare} && echo NPM_REGISTRY=http://{REGISTRY} >> $PS_ENV"));
     let (_server, token, lockfile) = private_registry(&world, &outside);
-    for proxy in ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"] {
-        world.unset(proxy);
-    }
-    world.wrap(&["nsenter", &format!("--net={}", host.path())]);
+
+    world.move_to(&host);
     let joined = world.script(example("services") + &example("private-registry"));
 
     for (name, script) in [("alone", ["--example", "private-registry"]), ("joined", ["--script", &joined])] {

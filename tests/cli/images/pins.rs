@@ -1,11 +1,7 @@
 use super::{names, standard};
-use crate::support::{Run, Sandbox, World};
+use crate::support::{Run, Sandbox};
 
 const NODE_MAJOR: &str = r#"node -p 'process.versions.node.split(".")[0]'"#;
-
-fn launch<'a>(world: &'a World, args: &[&str]) -> Sandbox<'a> {
-    Sandbox::new(world, world.command(&[&["launch", "--json"], args].concat()).start().slow().finish().ok())
-}
 
 #[test]
 fn a_pin_picks_node_for_the_script_and_the_agent_alike() {
@@ -56,7 +52,7 @@ fn a_version_that_the_image_lacks_is_installed_once_and_shared() {
     other.sh("node -v").ok().says("v20.");
 
     world.run(&["gc"]).ok();
-    launch(&world, &[repo.path()]).launched.never_says("Installing").never_says("Asking");
+    world.launch_slowly(&[repo.path()]).launched.never_says("Installing").never_says("Asking");
     assert_eq!(names(&world).len(), 5);
     world.run(&["image", "rm", "standard"]).ok();
     assert_eq!(names(&world), ["base"]);
@@ -71,7 +67,7 @@ fn a_version_that_cannot_be_had_names_what_runs_instead() {
         if channel_is_back {
             world.unset("PRESTAGE_CONDA_CHANNEL");
         }
-        let sandbox = launch(&world, &[&repo]);
+        let sandbox = world.launch_slowly(&[&repo]);
         let version = sandbox.sh("node -p process.versions.node").ok().stdout;
         let warning = sandbox.warnings();
         assert!(warning.contains(&format!("asks for node 22.999.0, which {why}")), "{warning}");

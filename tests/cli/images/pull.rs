@@ -1,13 +1,12 @@
-use std::fs::{self, Permissions};
-use std::io::{BufRead, BufReader, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
+use std::io::{BufReader, Write};
 
 use serde_json::json;
 
 use super::layer::{Layer, compress};
-use super::server::{PASSWORD, Registry, USER, free_address};
+use super::server::{PASSWORD, Registry, USER};
 use super::{inside, names};
-use crate::support::{Namespace, Ran, Run, World, eventually};
+use crate::support::{Namespace, Ran, Run, World, closed_address, eventually, request_head};
 
 fn pull(world: &World, reference: &str) -> Ran {
     world.run(&["image", "pull", reference])
@@ -83,12 +82,11 @@ fn credentials_come_from_dockers_config_and_its_helpers() {
         ("empty", "cat >/dev/null; echo credentials not found in native keychain; exit 1".into()),
         ("broken", format!("cat >/dev/null; echo {PASSWORD}; exit 1")),
     ] {
-        let helper = world.file(&format!("bin/docker-credential-{name}"), format!("#!/bin/sh\n{body}\n"));
-        fs::set_permissions(helper, Permissions::from_mode(0o755)).unwrap();
+        world.executable(&format!("bin/docker-credential-{name}"), &body);
     }
     world.set("PATH", format!("{}/bin:/usr/bin:/bin", world.dir().display()));
     // A proxy has no business with loopback, least of all with a password in plain HTTP.
-    world.set("HTTP_PROXY", format!("http://{}", free_address()));
+    world.set("HTTP_PROXY", format!("http://{}", closed_address()));
     let pull_with = |config: String| {
         world.file(".docker/config.json", config);
         pull(&world, &reference).never_says(PASSWORD)
@@ -129,7 +127,7 @@ fn a_remote_registry_needs_a_trusted_certificate_and_may_hand_out_tokens() {
     let issuer = network.listen("127.0.0.1:5001");
     std::thread::spawn(move || {
         for mut client in issuer.incoming().flatten() {
-            BufReader::new(&client).lines().map_while(Result::ok).find(String::is_empty);
+            request_head(BufReader::new(&client));
             _ = write!(client, "HTTP/1.0 200 OK\r\n\r\n{token}");
         }
     });
@@ -140,7 +138,7 @@ fn a_remote_registry_needs_a_trusted_certificate_and_may_hand_out_tokens() {
     });
     let _server = registry.serve_also(&network, config);
     eventually("the registry", || network.connect("192.0.2.2:443").is_ok());
-    world.wrap(&["nsenter", &format!("--net={}", network.path())]);
+    world.move_to(&network);
     world.set("NO_PROXY", "192.0.2.2,127.0.0.1");
 
     pull(&world, "192.0.2.2/team/dev:1").exits(125).says("certificate");
@@ -153,7 +151,7 @@ fn a_remote_registry_needs_a_trusted_certificate_and_may_hand_out_tokens() {
 fn a_pull_that_cannot_work_says_why() {
     let (world, registry) = (World::bare(), Registry::open());
     pull(&world, &registry.reference("none")).exits(125).says("does not exist");
-    pull(&world, &format!("{}/dev", free_address())).exits(125).says("could not reach").says("refused");
+    pull(&world, &format!("{}/dev", closed_address())).exits(125).says("could not reach").says("refused");
     pull(&world, &format!("http://{}", registry.reference("1"))).exits(125).says("is not a registry reference");
 }
 

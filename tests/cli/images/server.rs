@@ -1,7 +1,6 @@
 //! Real registries, on loopback.
 
 use std::fs;
-use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -18,10 +17,6 @@ const PASSWORD_HASH: &str = "$2b$04$DcQMIuVE0uztoTPLRgmKIuaDkbFBN1CwYrzEYl76uUEB
 const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 const INDEX: &str = "application/vnd.oci.image.index.v1+json";
 
-pub fn free_address() -> String {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string()
-}
-
 /// Docker's own registry server, with one repository.
 pub struct Registry {
     pub host: String,
@@ -31,11 +26,11 @@ pub struct Registry {
 
 impl Registry {
     pub fn open() -> Self {
-        Self::at(free_address(), false)
+        Self::at("127.0.0.1:0".into(), false)
     }
 
     pub fn with_password() -> Self {
-        Self::at(free_address(), true)
+        Self::at("127.0.0.1:0".into(), true)
     }
 
     pub fn at(host: String, private: bool) -> Self {
@@ -46,8 +41,9 @@ impl Registry {
             config["auth"] = json!({"htpasswd": {"realm": "test", "path": dir.path().join("users")}});
         }
         let server = serve(dir.path(), "config.yml", config);
-        eventually("the registry", || TcpStream::connect(&host).is_ok());
-        Self { host, _server: server, dir }
+        let host = || Some(server.printed().split_once("listening on ")?.1.split_once('"')?.0.to_owned());
+        eventually("the registry", || host().is_some());
+        Self { host: host().unwrap(), _server: server, dir }
     }
 
     pub fn reference(&self, tag: &str) -> String {

@@ -10,7 +10,7 @@ use rustix::process::{Signal, kill_process};
 use tokio::sync::Notify;
 
 use super::{builder, finish, runtime, with_script};
-use crate::support::{World, command_lines, eventually};
+use crate::support::{World, eventually, process_running};
 
 #[test]
 fn a_launch_whose_future_is_dropped_leaves_nothing_even_if_it_was_ready() {
@@ -44,9 +44,7 @@ fn a_launch_whose_future_is_dropped_leaves_nothing_even_if_it_was_ready() {
     // The script's end is ours to choose, so the future is never polled once there is an answer.
     let name = format!("gate-{}", std::process::id());
     let unheard = until_its_script_runs(&format!("(exec -a {name} sleep 600) || true"));
-    let gate = || command_lines().find(|(_, line)| *line == format!("{name} 600"));
-    eventually("the script", || gate().is_some());
-    kill_process(gate().unwrap().0, Signal::KILL).unwrap();
+    kill_process(process_running(&format!("{name} 600")), Signal::KILL).unwrap();
     eventually("the launch", || statuses()[0] == Status::Ready);
     drop(unheard);
     eventually("its removal", || statuses()[0] == Status::Removed);

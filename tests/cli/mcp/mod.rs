@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{PRESTAGE, Run, Running, World, command_lines, eventually, project_path};
+use crate::support::{PRESTAGE, Run, Running, World, command_lines, eventually, project_path, with_time_enough};
 
 struct Client {
     bridge: Running,
@@ -138,8 +138,13 @@ fn answers_are_bounded_and_outcomes_are_true() {
     client.fails("read_file", json!({ "id": id, "path": "missing" }), "missing");
     client.fails("bash", json!({ "id": id, "command": "echo why >&2; exit 3" }), "why\n");
     client.fails("bash", json!({ "id": id, "command": "(exit 3)" }), "[exit code 3]");
-    client.fails("bash", json!({ "id": id, "command": "echo so far; sleep 600", "timeout_seconds": 1 }), "so far\n");
-    client.fails("bash", json!({ "id": id, "command": "sleep 600", "timeout_seconds": 1 }), "[timed out");
+    let timed_out = with_time_enough(|limit| {
+        let command = "echo so far; : > ~/began; sleep 600";
+        let text =
+            client.text("bash", json!({ "id": id, "command": command, "timeout_seconds": limit.div_ceil(1000) }), true);
+        (client.call("read_file", json!({ "id": id, "path": "~/began" }))["is_error"] == false).then_some(text)
+    });
+    assert!(timed_out.contains("so far\n") && timed_out.contains("[timed out"), "{timed_out}");
     client.fails("bash", json!({ "id": id, "cmd": "true" }), "unknown field `cmd`");
     client.fails("push", json!({ "id": id }), "no tool");
 }

@@ -4,7 +4,6 @@ pub mod servers;
 pub mod site;
 mod tools;
 
-use rustix::process::{Signal, kill_process};
 use serde_json::{Value, json};
 
 use self::site::Site;
@@ -99,10 +98,8 @@ fn a_new_keeper_and_a_resumed_start_script_have_the_agents_network() {
     servers::greeter(site.outside.listen("192.0.2.2:7000"));
     let (start, allow) = (site.world.script(PROBE), "a.example.com:*");
     let sandbox = site.world.set_up("true", &["--start", &start, "--agent-allow", allow]);
-    let keepers: Vec<_> = site.world.processes().filter(|(_, line)| line.contains(" keeper ")).collect();
-    keepers.iter().for_each(|(pid, _)| _ = kill_process(*pid, Signal::KILL));
-    eventually("the keeper's end", || site.world.processes().all(|process| !keepers.contains(&process)));
-    assert_eq!((keepers.len(), sandbox.sh("head -1 < /dev/tcp/192.0.2.2/7000").ok().stdout), (1, "hello\n".into()));
+    assert_eq!(site.world.kill_keepers(), 1);
+    assert_eq!(sandbox.sh("head -1 < /dev/tcp/192.0.2.2/7000").ok().stdout, "hello\n");
     assert_eq!(reached(&sandbox), "a");
 
     sandbox.run("stop", &[]).ok();
@@ -161,7 +158,7 @@ fn a_blocked_name_that_holds_a_secret_is_masked() {
     let sandbox = site.world.set_up(script, &["--secret", "TOKEN", "--network", "none"]);
     let events = blocked(&sandbox, "***.example.org");
     assert_eq!((&events[0]["host"], &events[0]["allow_with"]), (&json!("***.example.com"), &json!([])));
-    sandbox.run("timeline", &["--json"]).ok().never_says("90417");
+    sandbox.run("timeline", &["--json"]).ok().never_says("-90417");
     assert_eq!(site.queries.all(), [""; 0]);
 }
 

@@ -1,7 +1,7 @@
 //! A machine in a network of its own, and a world that has a resolver and serves a folder over HTTP and HTTPS.
 #![allow(dead_code, reason = "each test program uses its own part")]
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use rustls::pki_types::PrivatePkcs8KeyDer;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
 use super::servers::{self, Heard, PROXY_LOGIN};
-use crate::support::{Namespace, World};
+use crate::support::{Namespace, World, request_head};
 
 pub struct Site {
     /// First, so that its sandboxes go while their network is there.
@@ -95,7 +95,7 @@ fn certificates() -> (String, Arc<ServerConfig>) {
 fn serve_files(client: impl Read + Write, root: &Path) -> io::Result<()> {
     let mut client = BufReader::new(client);
     loop {
-        let head: Vec<_> = client.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+        let head = request_head(&mut client);
         let Some(target) = head.first().and_then(|line| line.split([' ', '?']).nth(1)) else { return Ok(()) };
         let path = target.strip_prefix("http://").unwrap_or(target).split_once('/').unwrap_or_default().1;
         let is_page = root.join(path).is_dir();

@@ -134,7 +134,7 @@ fn the_examples_build_pass_their_tests_and_work_when_added() {
 /// Never rebuild these: they stand for the plugins that teams have built.
 #[test]
 fn components_built_for_version_0_1_0_still_run() {
-    let world = World::bare();
+    let world = World::sharing_plugins();
     world.program("tar").args(["-xf", &project_path("tests/cli/fixtures/plugins-0.1.0.tar.xz")]).finish().ok();
     for name in ["company-keys", "pytest-report", "bazel"] {
         author(&world, &["test", name]).ok();

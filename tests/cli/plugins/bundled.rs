@@ -53,7 +53,7 @@ fn real_install_logs_lockfiles_and_local_urls_raise_no_alarm() {
         echo postgres://app:app@localhost/app; echo DATABASE_URL=postgres://app:app@localhost/app >>$PS_ENV",
     );
     add(&world, "bundled:strict-leaks", "acme", &[]).ok();
-    let sandbox = world.launch(&[repo.path(), "--scope", "acme", "--script", &script, "--on-failure", "fail"]);
+    let sandbox = world.launch_slowly(&[repo.path(), "--scope", "acme", "--script", &script, "--on-failure", "fail"]);
     assert_eq!(sandbox.events("credential_found"), Vec::<serde_json::Value>::new());
     assert_eq!(sandbox.warnings(), "");
     sandbox.sh("sudo grep -q PRIVATE /etc/ssl/private/ssl-cert-snakeoil.key").ok();

@@ -63,7 +63,7 @@ fn a_file_that_a_broken_policy_could_not_judge_stops_the_launch() {
 
 #[test]
 fn a_broken_detector_costs_only_its_own_findings() {
-    let world = World::bare();
+    let world = World::sharing_plugins();
     let repo = world.repo("shop", &[("BOOM", ""), (".nvmrc", "22\n")]);
     for (fault, limit) in FAULTS {
         add(&world, &MISBEHAVING, "acme", &["as=detector", fault]).ok();
@@ -75,7 +75,7 @@ fn a_broken_detector_costs_only_its_own_findings() {
 
 #[test]
 fn a_detector_reads_nothing_outside_the_repository() {
-    let world = World::bare();
+    let world = World::sharing_plugins();
     let outside = world.file("outside.txt", "private notes");
     let repo = world.repo("shop", &[("BOOM", "")]);
     symlink(&outside, format!("{}/link", repo.path())).unwrap();

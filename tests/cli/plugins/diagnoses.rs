@@ -1,11 +1,11 @@
 //! Real tools are made to fail, and a setup that prints what they printed ends with the cause and the fix.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufReader, Write};
 use std::net::TcpListener;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::support::{Run, World, project_path};
+use crate::support::{Run, World, project_path, request_head};
 
 /// Answers `/401/…` with that status, and so on.
 static SERVER: LazyLock<String> = LazyLock::new(|| {
@@ -13,8 +13,7 @@ static SERVER: LazyLock<String> = LazyLock::new(|| {
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for stream in listener.incoming().flatten() {
-            let head: Vec<String> =
-                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|it| !it.is_empty()).collect();
+            let head = request_head(BufReader::new(&stream));
             let status = match head.first().and_then(|line| line.split('/').nth(1)) {
                 Some("401") => "401 Unauthorized\r\nWWW-Authenticate: Basic realm=\"test\"",
                 Some("403") => "403 Forbidden",

@@ -9,7 +9,7 @@ mod scopes;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::support::{PRESTAGE, Ran, Run, World, project_path};
+use crate::support::{PRESTAGE, Ran, Run, World, github_token, project_path};
 
 /// A program with what an author has: this machine's toolchains and package settings, and `prestage` on the PATH.
 pub fn as_author(world: &World, program: &str) -> Command {
@@ -38,11 +38,6 @@ static MISBEHAVING: LazyLock<String> = LazyLock::new(|| build("tests/cli/fixture
 static COMPANY_KEYS: LazyLock<String> = LazyLock::new(|| build("examples/plugins/company-keys"));
 
 const COMPANY_KEY: &str = "acme_4f9Qk27LmZx81TbW";
-
-/// Made here, so that no file holds something that looks like a live token.
-fn github_token() -> String {
-    format!("ghp_{}", "a1B2c3D4e5F6".repeat(3))
-}
 
 #[track_caller]
 fn add(world: &World, source: &str, scope: &str, settings: &[&str]) -> Ran {

@@ -1,6 +1,6 @@
 //! What a preset keeps for its project.
 
-use rustix::process::{Signal, kill_process};
+use rustix::process::Signal;
 
 use super::{as_agent, world};
 use crate::support::{Run, Sandbox, World, eventually};
@@ -39,7 +39,7 @@ fn history_outlives_every_end_of_a_sandbox() {
 
     let crashed = launch(&world, &[]);
     act(&crashed, "echo crash >>log");
-    world.processes().for_each(|(pid, _)| _ = kill_process(pid, Signal::KILL));
+    world.kill_keepers();
     crashed.run("rm", &[]).ok();
     assert_eq!(in_a_new_launch(&world, "xargs <log"), "restart stop meanwhile rm killed crash\n");
 }
@@ -67,7 +67,7 @@ fn what_an_agent_saved_stays_from_setup_from_other_projects_and_from_the_hosts_f
         &world,
         &format!("echo {secret} >.credentials.json; ln -s /etc link; mkfifo pipe; mkdir debug; :>debug/a"),
     );
-    world.program("grep").args(["-r", secret]).arg(world.home().join("store")).finish().exits(1);
+    assert_eq!(world.stored_files_holding(secret, &["machine", "launches"]), "");
 
     let sandbox =
         launch(&world, &["--on-failure", "fail", "--script", &world.script("[ ! -e /opt/prestage-agent/state ]")]);

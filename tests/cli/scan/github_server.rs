@@ -1,6 +1,6 @@
 //! The trees and blobs of GitHub's REST API for the private repository `acme/shop`, served from a real one.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 use std::sync::{Arc, Condvar, Mutex};
@@ -8,6 +8,8 @@ use std::thread;
 use std::time::Duration;
 
 use serde_json::json;
+
+use crate::support::request_head;
 
 pub const TOKEN: &str = "tangerine-90417x";
 
@@ -51,8 +53,7 @@ impl GitHub {
 }
 
 fn converse(mut stream: &TcpStream, repo: &str, shared: &(Mutex<State>, Condvar)) {
-    let head: Vec<String> =
-        BufReader::new(stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let head = request_head(BufReader::new(stream));
     let Some(target) = head.first().and_then(|line| line.split(' ').nth(1)) else { return };
     let header = |name: &str| head.iter().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
     shared.0.lock().unwrap().requests.push(target.into());

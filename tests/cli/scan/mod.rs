@@ -22,17 +22,7 @@ const SHOP: [(&str, &str); 7] = [
 ];
 
 fn world() -> World {
-    let world = World::bare();
-    share_compiled_plugins(&world);
-    world
-}
-
-/// A debug build compiles plugins slowly.
-fn share_compiled_plugins(world: &World) {
-    let (own, shared) = (world.home().join("plugin-cache"), concat!(env!("CARGO_TARGET_TMPDIR"), "/plugin-cache"));
-    _ = std::fs::remove_dir_all(&own);
-    std::fs::create_dir_all(shared).unwrap();
-    std::os::unix::fs::symlink(shared, own).unwrap();
+    World::sharing_plugins()
 }
 
 /// Writes a folder that is in no git repository.

@@ -13,7 +13,6 @@ fn the_script_becomes_a_profile_that_sets_the_repository_up() {
         (&format!("{dir}/.env.example"), "PORT=3000\nSESSION_SECRET=\n"),
     ];
     let repo = world.repo("shop", &files);
-    share_compiled_plugins(&world);
     let script = world.script(world.run(&["scan", repo.path(), "--script"]).ok().stdout);
     world.run(&["profile", "add", "dev", "--scope", "acme", "--script", &script]).ok().never_says("warning");
 

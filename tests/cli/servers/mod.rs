@@ -9,7 +9,7 @@ use std::net::TcpStream;
 
 use serde_json::json;
 
-use crate::support::{Postgres, Run, Sandbox, Server, World, command_lines, eventually};
+use crate::support::{Postgres, Run, Sandbox, Server, World, eventually, process_running};
 
 const SECRET: &str = "tangerine-90417x";
 
@@ -64,14 +64,13 @@ fn one_machine_builds_a_snapshot_and_the_other_launches_from_it() {
     a.run(&["profile", "add", "app", "--scope", "acme", "--snapshot", "--script", &script]).ok();
 
     let building = a.command(&["launch", "--json", &origin]).start();
-    let napping = || command_lines().find(|(_, line)| *line == nap);
-    eventually("setup to run", || napping().is_some());
+    let napping = process_running(&nap);
     let waiting = b.command(&["launch", "--json", &origin]).start();
     eventually("the second launch to wait", || {
         let timeline = |launch: &serde_json::Value| b.run(&["timeline", launch["id"].as_str().unwrap(), "--json"]);
         b.launches().iter().any(|launch| timeline(launch).stdout.contains("snapshot_awaited"))
     });
-    rustix::process::kill_process(napping().unwrap().0, rustix::process::Signal::TERM).unwrap();
+    rustix::process::kill_process(napping, rustix::process::Signal::TERM).unwrap();
     let (cold, warm) = (Sandbox::new(&a, building.finish().ok()), Sandbox::new(&b, waiting.finish().ok()));
 
     assert_eq!((&cold.launched.json()["warm"], &warm.launched.json()["warm"]), (&json!(false), &json!(true)));

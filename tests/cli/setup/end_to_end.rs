@@ -1,13 +1,12 @@
 //! examples/apps/stockroom: dotenvx, a private registry, pnpm, Node 24, Compose and a login page, all at once.
 
 use std::fs;
-use std::process::Command;
 
 use serde_json::json;
 
 use super::{RECORD, at, set_up, world};
 use crate::images::server::{NPM_REGISTRY, Registry, verdaccio};
-use crate::support::{Namespace, Run, Sandbox, World, project_path};
+use crate::support::{Namespace, Run, World, project_path, service_root};
 
 const APP: &str = "examples/apps/stockroom";
 const IMAGES: &str = "192.0.2.2:5000";
@@ -21,7 +20,7 @@ USER nobody
 ENV PATH=/usr/lib/postgresql/15/bin:/bin PGDATA=/tmp/data
 RUN initdb --no-sync --auth trust --username postgres --encoding UTF8 && echo 'host all all all trust' >> $PGDATA/pg_hba.conf
 STOPSIGNAL SIGINT
-CMD ["postgres", "-h", "*", "-k", "/tmp"]
+CMD ["postgres", "-F", "-h", "*", "-k", "/tmp"]
 END
 docker push $0/library/postgres:16"#;
 
@@ -51,16 +50,13 @@ fn the_stockroom_asks_for_two_secrets_and_then_shows_its_data_signed_in_and_star
     let (mut world, (host, outside)) = (world(), Namespace::host_and_world());
     host.ip("route del default");
     build_image(&mut world, &read("package.json"), &read("pnpm-lock.yaml"));
-    let root = Command::new(project_path("scripts/make-service-root")).arg(env!("CARGO_TARGET_TMPDIR")).start().slow();
-    let root = fs::read(root.finish().ok().stdout.trim()).unwrap();
+    let root = service_root();
 
     let images = outside.enter(|| Registry::at(IMAGES.into(), false));
     let (npm, token) = verdaccio(&world, &outside, &project_path(&format!("{APP}/fixtures/labels")));
     let published = format!("curl -fsS --noproxy '*' --oauth2-bearer {token} {NPM_REGISTRY}/@acme/labels/1.0.0");
     let published = outside.enter(|| world.program("bash").args(["-c", &published]).finish()).ok().json();
-    for proxy in ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"] {
-        world.unset(proxy);
-    }
+
     world.move_to(&host);
     let builder = world.launch(&["--no-repo"]);
     let mut building = world.command(&["exec", &builder.id, "--", "bash", "-ec", POSTGRES, IMAGES]).start().slow();
@@ -95,7 +91,7 @@ fn the_stockroom_asks_for_two_secrets_and_then_shows_its_data_signed_in_and_star
     assert!(!repo.read(RECORD).contains(&token) && !repo.read(RECORD).contains(key));
 
     drop((images, npm));
-    let sandbox = Sandbox::new(&world, world.command(&["launch", "--json", repo.path()]).start().slow().finish().ok());
+    let sandbox = world.launch_slowly(&[repo.path()]);
     assert_eq!((&sandbox.launched.json()["warm"], sandbox.warnings()), (&json!(true), String::new()));
     let agent = "node --version; echo \"[$NPM_TOKEN]\"
         curl -sL -b '' -d 'email=demo@example.com' -d password=$APP_LOGIN_PASSWORD localhost:3000/login";

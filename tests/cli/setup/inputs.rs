@@ -20,7 +20,7 @@ pub fn with_private_install(repo: &Repo) {
 
 #[test]
 fn a_missing_token_is_named_with_its_place_and_command_before_any_sandbox_starts() {
-    let world = World::bare();
+    let world = World::sharing_plugins();
     let repo = app(&world, "shop", "");
     with_private_install(&repo);
     let run = set_up(&world, &repo, &[]).exits(3).json();

@@ -1,13 +1,13 @@
 //! A model that follows a script, behind either API. It refuses what each API's reference says that it refuses.
 
 use std::collections::VecDeque;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use crate::support::World;
+use crate::support::{World, request_head};
 
 pub const API_KEY: &str = "model-key-damson-5512";
 
@@ -54,7 +54,7 @@ pub fn serve(world: &mut World, api: Api, script: Vec<Turn>, afterwards: fn() ->
 
 fn read(stream: &TcpStream) -> (Vec<String>, Value) {
     let mut reader = BufReader::new(stream);
-    let head: Vec<String> = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let head = request_head(&mut reader);
     let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap();
     (head, serde_json::from_reader(reader.take(length)).unwrap())
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{RECORD, TOKEN, app, at, next_launch_shows, serving, set_up, world};
-use crate::support::World;
+use crate::support::{World, until_running};
 
 #[test]
 fn an_inherited_profile_is_not_shadowed_without_consent_and_can_run_first() {
@@ -22,7 +22,8 @@ fn an_inherited_profile_is_not_shadowed_without_consent_and_can_run_first() {
     assert_eq!(world.launch(&[repo.path()]).sh("curl -s localhost:4100").ok().stdout, "api-16 undefined");
 
     // A warm launch would lack the service, which no start script brings back.
-    world.run(&["profile", "edit", "setup", "--scope", "local", "--script", &world.script("sleep 600 &")]).ok();
+    let service = world.script(format!("sleep 600 & {}", until_running(1, "sleep 600")));
+    world.run(&["profile", "edit", "setup", "--scope", "local", "--script", &service]).ok();
     let sandbox = world.launch(&[repo.path()]);
     assert_eq!((sandbox.events("snapshot_skipped").len(), sandbox.sh("pgrep -x sleep").code), (1, 0));
 }

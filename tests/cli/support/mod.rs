@@ -28,13 +28,15 @@ pub use engine::Engine;
 pub use fleet::Load;
 pub use namespace::Namespace;
 pub use postgres::Postgres;
-pub use process::{Ran, Run, Running, command_lines, eventually};
+pub use process::{
+    Ran, Run, Running, command_lines, eventually, freeze, process_running, until_running, with_time_enough,
+};
 pub use repo::Repo;
 pub use sandbox::Sandbox;
 pub use server::{Answer, Client, Events, Sent, Server};
-pub use template::{IMAGE, root_tar};
+pub use template::{IMAGE, root_tar, service_root};
 pub use terminal::Terminal;
-pub use world::World;
+pub use world::{World, closed_address};
 
 /// The binary under test.
 pub const PRESTAGE: &str = env!("CARGO_BIN_EXE_prestage");
@@ -52,6 +54,16 @@ pub fn on_docker() -> bool {
 /// Whether these tests run as part of `tests/kubernetes_backend`, where every [`World`] launches on a cluster.
 pub fn on_kubernetes() -> bool {
     env!("CARGO_CRATE_NAME") == "kubernetes_backend"
+}
+
+/// The lines of an HTTP request, up to the empty one.
+pub fn request_head(client: impl std::io::BufRead) -> Vec<String> {
+    client.lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect()
+}
+
+/// Made here, so that no file holds something that looks like a live token.
+pub fn github_token() -> String {
+    format!("ghp_{}", "a1B2c3D4e5F6".repeat(3))
 }
 
 /// A path in this repository.

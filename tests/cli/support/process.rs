@@ -8,11 +8,11 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::Value;
 
 /// Far more than anything here takes on a busy machine. It tells a hang from slowness, and measures nothing.
-pub(super) const PATIENCE: Duration = Duration::from_secs(60);
+pub(super) const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Waits for a condition, and fails the test if it never holds.
 #[track_caller]
@@ -29,6 +29,41 @@ pub(super) fn wait(patience: Duration, mut condition: impl FnMut() -> bool) -> b
         thread::sleep((start.elapsed() / 10).clamp(Duration::from_millis(1), Duration::from_millis(100)));
     }
     true
+}
+
+/// For a time limit that must strike after some work is done. `attempt` gets a limit in milliseconds, and a longer one
+/// if it gives `None`, which it does only when the limit came before that work.
+#[track_caller]
+pub fn with_time_enough<T>(attempt: impl FnMut(u64) -> Option<T>) -> T {
+    [500, 5_000, 40_000].into_iter().find_map(attempt).expect("no time limit was long enough")
+}
+
+/// Bash text that waits until this many processes have this command line. A background job is listed under its shell's
+/// name until it has called `exec`.
+pub fn until_running(count: usize, line: &str) -> String {
+    format!("until (( $(pgrep -cfx '{line}') == {count} )); do :; done")
+}
+
+/// Waits for the process on this machine that has this command line, which no other test may use.
+#[track_caller]
+pub fn process_running(line: &str) -> Pid {
+    let mut found = None;
+    eventually(line, || {
+        found = command_lines().find(|(_, other)| other == line);
+        found.is_some()
+    });
+    found.unwrap().0
+}
+
+/// Stops a process, and waits for each of its threads, since they go on for a moment after the signal.
+#[track_caller]
+pub fn freeze(pid: Pid) {
+    eventually("a process to stop", || {
+        _ = kill_process(pid, Signal::STOP);
+        let threads = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+        let mut statuses = threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("status")).ok());
+        statuses.all(|status| status.contains("State:\tT") || status.contains("State:\tZ"))
+    });
 }
 
 /// Every process on this machine, with its arguments joined by spaces.
@@ -117,7 +152,7 @@ impl Running {
 
     /// Allows for a command that installs packages.
     pub fn slow(mut self) -> Self {
-        self.patience *= 15;
+        self.patience *= 8;
         self
     }
 

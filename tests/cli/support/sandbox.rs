@@ -30,6 +30,12 @@ impl<'a> Sandbox<'a> {
         self.run("exec", &["--", "bash", "-c", text])
     }
 
+    /// Whether this path, as bash expands it, exists inside.
+    #[track_caller]
+    pub fn has(&self, path: &str) -> bool {
+        self.sh(&format!("if [[ -e {path} ]]; then echo yes; fi")).ok().stdout == "yes\n"
+    }
+
     /// Each file of /proc in which root finds a match: environments, command lines and memory.
     #[track_caller]
     pub fn processes_holding(&self, pattern: &str) -> String {

@@ -25,6 +25,7 @@ pub fn world() -> World {
             let launches = [(); 3].map(|()| world.command(&["run", "--no-repo", "--", "true"]).start().slow());
             let shown = launches.map(|launch| launch.finish().ok().stderr).concat();
             std::fs::write(world.home().join(FIRST_RUN), shown).unwrap();
+            template::warm_up(&world);
             world
         })
     });

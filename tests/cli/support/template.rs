@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use super::{PRESTAGE, Run, World, project_path};
+use super::process::{PATIENCE, wait};
+use super::{PRESTAGE, Run, World, github_token, project_path};
 
 /// The name of the test image: Debian 12 with sudo, git, procps and curl.
 pub const IMAGE: &str = "test";
@@ -15,11 +16,17 @@ pub(super) const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 
 /// The tar of the test image.
 pub fn root_tar() -> &'static str {
-    static TAR: LazyLock<String> = LazyLock::new(|| {
-        let made = Command::new(project_path("scripts/make-test-root")).arg(SCRATCH).start().slow().finish();
-        made.ok().stdout.trim().to_owned()
-    });
+    static TAR: LazyLock<String> = LazyLock::new(|| made_by("scripts/make-test-root"));
     &TAR
+}
+
+/// A root file system with BusyBox, nginx and PostgreSQL, as a tar.
+pub fn service_root() -> Vec<u8> {
+    fs::read(made_by("scripts/make-service-root")).unwrap()
+}
+
+fn made_by(script: &str) -> String {
+    Command::new(project_path(script)).arg(SCRATCH).start().slow().finish().ok().stdout.trim().to_owned()
 }
 
 /// Fills an empty state folder with the test image.
@@ -35,10 +42,17 @@ fn with_test_image() -> World {
     let mut world = World::blank(SCRATCH.as_ref());
     world.unset("PRESTAGE_BACKEND");
     world.command(&["image", "import", IMAGE, root_tar()]).start().slow().finish().ok();
-    // Fills the caches of a first launch. If launching is broken, the tests about it say so.
-    let warm_up = ["run", "--no-repo", "--script", &world.script("echo ::step::Warm"), "--", "true"];
-    world.command(&warm_up).start().slow().finish();
+    warm_up(&world);
     world
+}
+
+/// Fills the caches of a first launch, and compiles the bundled plugins, which a debug build does slowly. If any of that
+/// is broken, the tests about it say so.
+pub(super) fn warm_up(world: &World) {
+    let script = world.script(format!("echo ::step::Warm; echo {}; false", github_token()));
+    world.command(&["run", "--no-repo", "--script", &script, "--", "true"]).start().slow().finish();
+    world.file("app/package.json", "{}");
+    world.command(&["scan", "app"]).start().slow().finish();
 }
 
 /// Layers never change, so their files can be shared.
@@ -58,6 +72,8 @@ pub fn keep(name: &str, stamp: &str, make: impl FnOnce() -> World) -> PathBuf {
     if fs::read_to_string(&stamp_file).ok().as_deref() != Some(stamp) {
         let world = make();
         world.remove_sandboxes();
+        // A keeper syncs layers and deletes its sandbox last, which on a busy disk takes long.
+        assert!(wait(5 * PATIENCE, || world.keepers().is_empty()), "a keeper still uses the template {name}");
         _ = fs::remove_dir_all(&template);
         fs::rename(world.home(), &template).unwrap();
         fs::write(stamp_file, stamp).unwrap();

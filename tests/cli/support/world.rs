@@ -10,11 +10,11 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
-use rustix::process::Pid;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::process::{PATIENCE, wait};
+use super::process::{PATIENCE, eventually, wait};
 use super::{Cluster, Engine, IMAGE, Namespace, PRESTAGE, Ran, Repo, Run, Sandbox, command_lines, template};
 
 /// The variables that this machine may need to find its programs and reach its package mirrors.
@@ -30,15 +30,21 @@ const INHERITED: [&str; 9] = [
     "NO_PROXY",
 ];
 
-const GIT_CONFIG: &str = "[user]\nname = Test User\nemail = user@example.com\n[init]\ndefaultBranch = main\n";
+/// Git's maintenance would go on writing in a repository after the command that started it.
+const GIT_CONFIG: &str = "[user]\nname = Test User\nemail = user@example.com\n[init]\ndefaultBranch = main\n\
+    [maintenance]\nauto = false\n";
 
-/// A loopback port that is ours and on which nothing listens.
-static CLOSED_PORT: LazyLock<(OwnedFd, SocketAddr)> = LazyLock::new(|| {
-    let socket = rustix::net::socket_with(AddressFamily::INET, SocketType::STREAM, SocketFlags::CLOEXEC, None).unwrap();
-    rustix::net::bind(&socket, &SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();
-    let address = rustix::net::getsockname(&socket).unwrap().try_into().unwrap();
-    (socket, address)
-});
+/// A loopback address whose port is ours and on which nothing listens.
+pub fn closed_address() -> String {
+    static CLOSED_PORT: LazyLock<(OwnedFd, SocketAddr)> = LazyLock::new(|| {
+        let socket =
+            rustix::net::socket_with(AddressFamily::INET, SocketType::STREAM, SocketFlags::CLOEXEC, None).unwrap();
+        rustix::net::bind(&socket, &SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();
+        let address = rustix::net::getsockname(&socket).unwrap().try_into().unwrap();
+        (socket, address)
+    });
+    CLOSED_PORT.1.to_string()
+}
 
 /// A fresh `PRESTAGE_HOME`, a working folder that is also `HOME`, and a clean environment.
 /// Dropping it removes its sandboxes and folders, also when the test has failed.
@@ -68,7 +74,15 @@ impl World {
         Self::bare_in(template::SCRATCH.as_ref())
     }
 
-    /// The same, with its state folder under `parent`.
+    /// The same, with the plugins that other such worlds have compiled, which a debug build does slowly.
+    pub fn sharing_plugins() -> Self {
+        let (world, shared) = (Self::bare(), format!("{}/plugin-cache", template::SCRATCH));
+        fs::create_dir_all(&shared).unwrap();
+        std::os::unix::fs::symlink(shared, world.home().join("plugin-cache")).unwrap();
+        world
+    }
+
+    /// With an empty state folder under `parent`.
     pub fn bare_in(parent: &Path) -> Self {
         Self::blank(parent).on_chosen_store()
     }
@@ -98,7 +112,7 @@ impl World {
         world.set("HOME", world.dir().display().to_string());
         world.set("PRESTAGE_HOME", world.home().display().to_string());
         world.set("PRESTAGE_IMAGE", IMAGE);
-        world.set("PRESTAGE_BASE_IMAGE", format!("{}/debian:12", CLOSED_PORT.1));
+        world.set("PRESTAGE_BASE_IMAGE", format!("{}/debian:12", closed_address()));
         world.set("GIT_CONFIG_NOSYSTEM", "1");
         // Every git server of a test is on this machine.
         world.set("PRESTAGE_LOCAL_GIT", "1");
@@ -143,8 +157,10 @@ impl World {
         self.wrapper = wrapper.iter().map(ToString::to_string).collect();
     }
 
-    /// Runs every later command in this network namespace, which must outlive the world.
+    /// Runs every later command in this network namespace, which must outlive the world. The machine's proxy is not there.
     pub fn move_to(&mut self, network: &Namespace) {
+        self.variables
+            .retain(|(name, _)| !name.eq_ignore_ascii_case("http_proxy") && !name.eq_ignore_ascii_case("https_proxy"));
         self.wrap(&["nsenter", &format!("--net={}", network.path())]);
     }
 
@@ -177,6 +193,25 @@ impl World {
     /// Writes a script to a new file, and gives its full path.
     pub fn script(&self, text: impl AsRef<[u8]>) -> String {
         self.file(&format!("script-{}.sh", self.files_made.fetch_add(1, Ordering::Relaxed)), text)
+    }
+
+    /// Writes a shell script that the host can run, and gives its full path. Another process writes it, since a child that
+    /// some other test is starting would keep our descriptor open, and the file busy.
+    pub fn executable(&self, relative: &str, text: &str) -> String {
+        let path = self.dir().join(relative).display().to_string();
+        let mut write = Command::new("sh");
+        write.args(["-c", r#"mkdir -p "${0%/*}" && cat > "$0" && chmod 755 "$0""#, &path]);
+        write.finish_with(format!("#!/bin/sh\n{text}\n")).ok();
+        path
+    }
+
+    /// The files of the state folder that hold this text, but for those in folders of these names.
+    pub fn stored_files_holding(&self, text: &str, skipped: &[&str]) -> String {
+        let mut grep = Command::new("grep");
+        grep.args(["-rlsaF", "-e", text]).args(skipped.iter().map(|dir| format!("--exclude-dir={dir}")));
+        // Its exit code also tells of files that went away meanwhile.
+        let ran = grep.arg(".").current_dir(self.home()).finish();
+        ran.stdout + &ran.stderr
     }
 
     /// A repository on `main` with one commit of these files.
@@ -231,6 +266,12 @@ impl World {
         sandbox
     }
 
+    /// The same, for a launch that installs packages.
+    #[track_caller]
+    pub fn launch_slowly(&self, args: &[&str]) -> Sandbox<'_> {
+        Sandbox::new(self, self.command(&["launch", "--json"]).args(args).start().slow().finish().ok())
+    }
+
     /// Launches this script without a repository, which may fail.
     #[track_caller]
     pub fn set_up(&self, script: &str, args: &[&str]) -> Sandbox<'_> {
@@ -269,6 +310,20 @@ impl World {
         })
     }
 
+    /// The keepers among them.
+    pub fn keepers(&self) -> Vec<Pid> {
+        self.processes().filter(|(_, line)| line.split(' ').nth(1) == Some("keeper")).map(|(pid, _)| pid).collect()
+    }
+
+    /// Kills the keepers, waits for their end, and says how many there were.
+    #[track_caller]
+    pub fn kill_keepers(&self) -> usize {
+        let doomed = self.keepers();
+        doomed.iter().for_each(|&pid| _ = kill_process(pid, Signal::KILL));
+        eventually("the keepers' end", || self.keepers().iter().all(|pid| !doomed.contains(pid)));
+        doomed.len()
+    }
+
     /// Never panics, since it also runs while a test is failing.
     pub fn remove_sandboxes(&self) {
         if !self.home().join("machine/sandboxes").exists() {
@@ -280,7 +335,7 @@ impl World {
             _ = run(&["rm", "--force", launch["id"].as_str().unwrap_or_default()]);
         }
         // Until then a keeper may still be writing to the state folder.
-        wait(PATIENCE / 10, || self.processes().next().is_none());
+        wait(PATIENCE / 20, || self.processes().next().is_none());
     }
 }
 
