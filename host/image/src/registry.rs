@@ -10,7 +10,7 @@ use oci_client::errors::{OciDistributionError, OciErrorCode};
 pub use oci_client::manifest::{OciDescriptor as Descriptor, OciImageManifest as Manifest};
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference, RegistryOperation};
-use prestage_model::{Context, Error, Result, Settings};
+use prestage_model::{Context, Error, Result, Settings, root_cause};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 
 /// The user name under which Azure's registry, the usual issuer of identity tokens, takes one as a password.
@@ -109,8 +109,7 @@ impl Registry {
                 self.damaged(cause)
             }
             Oci::RequestError(_) | Oci::IoError(_) => {
-                let root = std::iter::successors(Some(&cause as &dyn std::error::Error), |cause| cause.source()).last();
-                Error::new("registry.unreachable", format!("could not reach {host}: {}", root.unwrap_or(&cause)))
+                Error::new("registry.unreachable", format!("could not reach {host}: {}", root_cause(&cause)))
                     .hint("check the address and your network; HTTPS_PROXY and SSL_CERT_FILE are honoured")
             }
             _ => Error::new("registry.failed", format!("could not read {reference}: {:.500}", cause.to_string())),

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::network::is_host_name;
+use crate::text::stored_as_text;
 use crate::{Error, Result};
 
 const HTTPS: u16 = 443;
@@ -98,19 +99,7 @@ impl fmt::Display for BoundHost {
     }
 }
 
-impl TryFrom<String> for BoundHost {
-    type Error = Error;
-
-    fn try_from(text: String) -> Result<Self> {
-        text.parse()
-    }
-}
-
-impl From<BoundHost> for String {
-    fn from(host: BoundHost) -> Self {
-        host.to_string()
-    }
-}
+stored_as_text!(BoundHost);
 
 /// Whose value a placeholder stands for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -56,3 +56,8 @@ impl<T, E: fmt::Display> Context<T> for std::result::Result<T, E> {
         self.map_err(|cause| Error::new(code, format!("could not {doing}: {cause:#}")))
     }
 }
+
+/// The last of an error's sources. An HTTP client's own message seldom says why a request failed.
+pub fn root_cause(error: &dyn std::error::Error) -> &dyn std::error::Error {
+    error.source().map_or(error, |source| root_cause(source))
+}

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
+use crate::text::stored_as_text;
 use crate::{Error, Result, Scope};
 
 const ID_ALPHABET: &[u8] = b"0123456789abcdefghjkmnpqrstvwxyz";
@@ -52,19 +53,7 @@ impl FromStr for LaunchId {
     }
 }
 
-impl TryFrom<String> for LaunchId {
-    type Error = Error;
-
-    fn try_from(text: String) -> Result<Self> {
-        text.parse()
-    }
-}
-
-impl From<LaunchId> for String {
-    fn from(id: LaunchId) -> Self {
-        id.0
-    }
-}
+stored_as_text!(LaunchId);
 
 impl fmt::Display for LaunchId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

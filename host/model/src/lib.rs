@@ -24,12 +24,13 @@ mod scope;
 mod secret;
 mod settings;
 mod setup;
+mod text;
 mod time;
 
 pub use automation::Automation;
 pub use bound::{BoundHost, Placeholder};
 pub use call::{Call, Session};
-pub use error::{Context, Error, Result};
+pub use error::{Context, Error, Result, root_cause};
 pub use error_kind::ErrorKind;
 pub use event::{Event, EventKind, Outcome, Script};
 pub use finding::{Diagnosis, LeakVerdict, Severity};

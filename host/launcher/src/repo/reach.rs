@@ -92,7 +92,7 @@ impl Launcher {
 
     async fn reach_of(&self, project: &Scope, is_confined: bool) -> Result<Reach> {
         let stored = self.store().await?.catalog().await.git_logins(project).await?;
-        let is_guarded = is_confined && self.settings().get(LOCAL_GIT).as_deref() != Some("1");
+        let is_guarded = is_confined && !self.settings().consent(LOCAL_GIT)?;
         Ok(Reach { owner: is_confined.then(|| project.clone()), stored, is_guarded, ..Reach::default() })
     }
 

@@ -10,7 +10,7 @@ pub(crate) mod pump;
 
 use std::time::Duration;
 
-use prestage::model::Context;
+use prestage::model::{Context, Settings, root_cause};
 use prestage::remote::Server;
 use prestage::{Error, Result};
 use reqwest::header::{self, HeaderValue};
@@ -26,14 +26,14 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 /// The server that `PRESTAGE_SERVER` names, if it names one, with the token in `PRESTAGE_TOKEN`.
 pub fn from_env() -> Result<Option<Server>> {
-    let setting =
-        |name| std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
-    let Some(url) = setting("PRESTAGE_SERVER") else { return Ok(None) };
-    let token = setting("PRESTAGE_TOKEN").ok_or_else(|| {
+    let names = ["PRESTAGE_SERVER", "PRESTAGE_TOKEN", "PRESTAGE_PLAIN_HTTP"];
+    let settings: Settings = names.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))).collect();
+    let Some(url) = settings.get("PRESTAGE_SERVER") else { return Ok(None) };
+    let token = settings.get("PRESTAGE_TOKEN").ok_or_else(|| {
         Error::new("access.token", "PRESTAGE_SERVER is set, and PRESTAGE_TOKEN is not")
             .hint("an admin makes one with `prestage token create`; unset PRESTAGE_SERVER to work on this machine")
     })?;
-    server(&url, &token, setting("PRESTAGE_PLAIN_HTTP").is_some_and(|value| value == "1")).map(Some)
+    server(&url, &token, settings.consent("PRESTAGE_PLAIN_HTTP")?).map(Some)
 }
 
 /// The server at `url`. Beyond this machine that must be HTTPS, unless `plain_http` says that the network is trusted.
@@ -73,10 +73,7 @@ async fn connect(client: Client, url: Url, bearer: HeaderValue) -> Result<UnixSt
         Error::new("server.unreachable", format!("could not reach {origin}: {cause}"))
             .hint("check PRESTAGE_SERVER, that `prestage serve` runs there, and that any proxy passes WebSockets")
     };
-    let failed = |error: reqwest::Error| {
-        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |&error| error.source());
-        unreachable(causes.last().map(ToString::to_string).unwrap_or_default())
-    };
+    let failed = |error: reqwest::Error| unreachable(root_cause(&error).to_string());
     let request = client
         .get(url)
         .header(header::AUTHORIZATION, bearer)

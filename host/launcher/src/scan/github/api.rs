@@ -121,9 +121,11 @@ impl Api {
 
     fn unreachable(&self, cause: reqwest::Error) -> Error {
         let cause = cause.without_url();
-        let root = std::iter::successors(Some(&cause as &dyn std::error::Error), |error| error.source()).last();
-        let message =
-            format!("could not reach {}: {}", self.base.origin().ascii_serialization(), root.unwrap_or(&cause));
+        let message = format!(
+            "could not reach {}: {}",
+            self.base.origin().ascii_serialization(),
+            prestage_model::root_cause(&cause)
+        );
         Error::new("github.network", message).hint("check the network; for GitHub Enterprise, set GITHUB_API_URL")
     }
 
