@@ -1,26 +1,17 @@
 //! From a tar file, compressed or not, to a stored layer.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
+use std::io::{self, BufReader, Cursor, Read, Seek};
 
 use prestage_model::{Context, Error, Result};
 use prestage_sandbox::{LayerId, Layers};
-use sha2::{Digest, Sha256};
 
 const BLOCK: usize = 512;
 const XZ_MEMORY_KIB: u32 = 1 << 20;
 
 /// Names a file's layer as a registry would name the same bytes, so that the two share it.
-pub(crate) fn identify(mut file: &File) -> io::Result<LayerId> {
-    file.rewind()?;
-    let mut reader = BufReader::with_capacity(1 << 20, file);
-    let mut hash = Sha256::new();
-    while let chunk @ [_, ..] = reader.fill_buf()? {
-        hash.update(chunk);
-        let read = chunk.len();
-        reader.consume(read);
-    }
-    Ok(LayerId::of(format!("sha256:{}", hex::encode(hash.finalize()))))
+pub(crate) fn identify(file: &File) -> io::Result<LayerId> {
+    prestage_sandbox::digest(file).map(LayerId::of)
 }
 
 /// Unpacks a file unless its layer is stored already, and tells `on_read` how much of the file each read took.

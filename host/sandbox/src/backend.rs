@@ -27,6 +27,12 @@ impl SandboxId {
         Some(Self { launch: launch.parse().ok()?, number: number.parse().ok()? })
     }
 
+    /// The error for a sandbox whose files something else has taken, as `how` says.
+    pub(crate) fn lost(&self, code: &'static str, how: impl fmt::Display) -> Error {
+        Error::new(code, format!("{how} behind Prestage's back"))
+            .hint(format!("its files are gone; forget it with `prestage rm --force {}`", self.launch))
+    }
+
     /// The sandboxes that have a folder in `dir`.
     pub(crate) fn all_in(dir: &Path) -> Result<Vec<Self>> {
         let names = if dir.exists() { names_in(dir)? } else { Vec::new() };

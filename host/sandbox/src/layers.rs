@@ -242,12 +242,16 @@ impl Layers {
                     let aside = format!("{id}.removed-{}", unique());
                     fs::rename(dir.join(&name), dir.join(&aside))
                         .or_fail("layer.remove", format_args!("remove {id}"))?;
-                    let _ = fs::remove_file(self.path(&id).with_extension(UNSYNCED));
                     doomed.push(Path::new(LAYERS).join(aside));
                     count += 1;
                 }
                 Err(_) if !name.ends_with(UNSYNCED) => doomed.push(Path::new(LAYERS).join(name)),
                 _ => {}
+            }
+        }
+        for marker in self.names()?.iter().filter(|name| name.ends_with(UNSYNCED)).map(|name| dir.join(name)) {
+            if !marker.with_extension("").exists() {
+                let _ = fs::remove_file(marker);
             }
         }
         drop(lock);
@@ -275,4 +279,21 @@ fn this_boot() -> Vec<u8> {
 
 fn unique() -> String {
     format!("{:016x}", fastrand::u64(..))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_marker_of_a_layer_that_never_arrived_is_collected() {
+        let machine = tempfile::tempdir().unwrap();
+        let layers = Layers::open(machine.path().into()).unwrap();
+        let (kept, cut_off) = (LayerId::of("kept"), LayerId::of("cut off"));
+        fs::create_dir(layers.path(&kept)).unwrap();
+        let markers = [&kept, &cut_off].map(|id| layers.path(id).with_extension(UNSYNCED));
+        markers.iter().for_each(|marker| fs::write(marker, this_boot()).unwrap());
+        layers.collect(|| Ok([kept].into())).unwrap();
+        assert_eq!(markers.map(|marker| marker.exists()), [true, false]);
+    }
 }

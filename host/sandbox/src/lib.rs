@@ -7,16 +7,20 @@ mod backend;
 mod backends;
 mod cluster;
 mod custom;
+mod digest;
 #[cfg_attr(not(feature = "docker"), path = "without_docker.rs")]
 mod docker;
 mod helper;
 mod ids;
+mod init;
 #[cfg_attr(not(feature = "kubernetes"), path = "without_kubernetes.rs")]
 mod kubernetes;
 mod layers;
+mod limits;
 mod native;
 #[cfg(any(feature = "docker", feature = "kubernetes"))]
 mod oci;
+mod programs;
 #[cfg(feature = "docker")]
 mod relay;
 mod tools;
@@ -25,8 +29,11 @@ mod wait;
 pub use backend::{Backend, Check, Connection, Duplex, SandboxId, Spec, Start};
 pub use backends::{Backends, Engine, Placement};
 pub use cluster::{Cluster, OpenRepository, Repository};
+pub use digest::digest;
+pub use init::short_path;
 pub use kubernetes::Clusters;
 pub use layers::{Hold, LayerId, Layers};
-pub use native::{Native, on_path, short_path};
+pub use native::Native;
+pub use programs::on_path;
 pub use tools::{KEPT_BY_SUDO, TRUST_VARIABLES};
 pub use wait::{blocking, take_turn, try_turn};

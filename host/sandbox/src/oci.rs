@@ -1,12 +1,9 @@
 //! What the backends that run our layers as an OCI image share.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Seek};
 use std::os::unix::fs::MetadataExt;
 
 use prestage_model::{Context, Result};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use crate::{LayerId, Layers};
 
@@ -27,15 +24,4 @@ pub fn is_stored(store: &Layers, version: &str) -> bool {
 pub fn config(digests: &[String], labels: &Value) -> Value {
     let rootfs = json!({ "type": "layers", "diff_ids": digests });
     json!({ "os": "linux", "architecture": ARCHITECTURE, "config": { "Labels": labels }, "rootfs": rootfs })
-}
-
-/// Reads the file, and rewinds it.
-pub fn digest(file: &mut File) -> io::Result<String> {
-    let (mut hash, mut reader) = (Sha256::new(), BufReader::with_capacity(1 << 20, &*file));
-    while let chunk @ [_, ..] = reader.fill_buf()? {
-        hash.update(chunk);
-        let read = chunk.len();
-        reader.consume(read);
-    }
-    file.rewind().map(|()| format!("sha256:{}", hex::encode(hash.finalize())))
 }

@@ -1,134 +1,188 @@
-//! What the engine is asked to make for a sandbox. Nothing here comes from a profile, a secret or a repository.
+//! A sandbox's container, and what is done to it in the same way however it is reached.
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
 
-use bollard::models::{ContainerCreateBody, DeviceMapping, HostConfig, Mount, MountType, MountVolumeOptions};
-use prestage_model::{Error, Limits, Result};
-use prestage_wire::inside::{DOCKER_DATA, HOSTNAME};
-use prestage_wire::{Contained, Root};
+use async_trait::async_trait;
+use bollard::models::ContainerInspectResponse;
+use bollard::query_parameters::{LogsOptions, RemoveContainerOptions, StopContainerOptions};
+use futures_util::TryStreamExt;
+use prestage_model::{Context, Error, Result};
+use prestage_wire::Contained;
+use serde::{Deserialize, Serialize};
+use tokio::sync::OnceCell;
 
-use crate::native::cgroups::{DEFAULT_PROCESSES, default_memory};
-use crate::{Engine, SandboxId};
+use super::engine::{self, Client, found, has_status};
+use super::relayed::Relayed;
+use super::shared::Shared;
+use crate::{Connection, Engine, SandboxId};
 
-/// On every container, volume and image of ours, with the state folder that it belongs to.
-pub const STORE_LABEL: &str = "prestage.store";
-pub const SANDBOX_LABEL: &str = "prestage.sandbox";
+const RECORD: &str = "container.json";
+/// How long init may take to listen once its container runs.
+pub const BOOT_PATIENCE: Duration = Duration::from_secs(20);
 
-const TUN: &str = "/dev/net/tun";
+/// A way to the sandbox in a container.
+#[async_trait]
+pub trait Way: Sync {
+    /// Puts the request where the stopped container's first process will read it.
+    async fn supply(&self, container: &Container, request: Contained) -> Result<()>;
+
+    async fn wait_until_up(&self, container: &Container) -> Result<()>;
+
+    async fn dial(&self, container: &Container) -> Result<Option<Connection>>;
+
+    async fn is_running(&self, container: &Container) -> Result<bool>;
+
+    /// Writes to disk what a sync of this machine would miss.
+    async fn sync_beyond(&self, container: &Container) -> Result<()>;
+}
+
+/// What is known of a sandbox without asking its engine.
+#[derive(Clone, Serialize, Deserialize)]
+struct Record {
+    engine: Engine,
+    /// Set just before its container is made.
+    created: SystemTime,
+}
+
+#[derive(Clone)]
+pub struct Container {
+    id: SandboxId,
+    /// The sandbox's folder on this machine.
+    pub dir: PathBuf,
+    record: Record,
+    client: OnceCell<Client>,
+}
 
 pub fn name(id: &SandboxId) -> String {
     format!("prestage-{id}")
 }
 
-pub struct Container<'a> {
-    pub engine: &'a Engine,
-    pub id: &'a SandboxId,
-    pub store: &'a str,
-    pub image: &'a str,
-    /// The runner's program and the sandbox's folder, on the host.
-    pub program: &'a Path,
-    pub dir: &'a Path,
-}
-
-impl Container<'_> {
-    pub fn body(&self, limits: &Limits) -> Result<ContainerCreateBody> {
-        let labels =
-            HashMap::from([(STORE_LABEL.into(), self.store.into()), (SANDBOX_LABEL.into(), self.id.to_string())]);
-        let bind = |source: &Path, target: &str, read_only| Mount {
-            typ: Some(MountType::BIND),
-            source: Some(source.display().to_string()),
-            target: Some(target.into()),
-            read_only: Some(read_only),
-            ..Mount::default()
+impl Container {
+    /// Records a container that is about to be made.
+    ///
+    /// The record is synced, since without its time the agent's files could not be told from the image's.
+    pub fn announce(id: &SandboxId, dir: PathBuf, engine: &Engine, client: Client) -> Result<Self> {
+        let record = Record { engine: engine.clone(), created: SystemTime::now() };
+        let write = || {
+            // The container's root, who may be anybody here, makes its sockets in it.
+            fs::create_dir_all(&dir)?;
+            fs::set_permissions(&dir, Permissions::from_mode(0o777))?;
+            let mut file = File::create(dir.join(RECORD))?;
+            file.write_all(&serde_json::to_vec(&record)?)?;
+            file.sync_all()
         };
-        let volume = |target: &str| Mount {
-            typ: Some(MountType::VOLUME),
-            target: Some(target.into()),
-            volume_options: Some(MountVolumeOptions { labels: Some(labels.clone()), ..MountVolumeOptions::default() }),
-            ..Mount::default()
-        };
-        let mut mounts = match self.engine.relayed {
-            true => vec![volume(Contained::OURS)],
-            false => vec![bind(self.program, Contained::PROGRAM, true), bind(self.dir, Contained::DIR, false)],
-        };
-        mounts.extend(self.engine.docker_inside.then(|| volume(DOCKER_DATA)));
-        let host_config = HostConfig {
-            mounts: Some(mounts),
-            devices: Some(vec![DeviceMapping {
-                path_on_host: Some(TUN.into()),
-                path_in_container: Some(TUN.into()),
-                cgroup_permissions: Some("rw".into()),
-            }]),
-            network_mode: Some("none".into()),
-            runtime: self.engine.runtime.clone(),
-            // The engine's own init would be process 1, and run from a path that the sandbox can write to.
-            init: Some(false),
-            cap_drop: words(&["MKNOD"]),
-            ..self.limited(self.confined(), limits)?
-        };
-        Ok(ContainerCreateBody {
-            image: Some(self.image.into()),
-            entrypoint: words(&[Contained::PROGRAM]),
-            // No user is named, since Podman would write an /etc/passwd for one into a checkout's layer.
-            hostname: Some(HOSTNAME.into()),
-            network_disabled: Some(true),
-            stop_signal: Some("SIGKILL".into()),
-            labels: Some(labels),
-            host_config: Some(host_config),
-            ..ContainerCreateBody::default()
-        })
+        write().or_fail("sandbox.start", format_args!("make {}", dir.display()))?;
+        Ok(Self { id: id.clone(), dir, record, client: client.into() })
     }
 
-    /// The capabilities are for our first process alone; nothing in the sandbox has them.
-    fn confined(&self) -> HostConfig {
-        if self.engine.root == Root::Real {
-            return HostConfig {
-                cap_add: words(&["SYS_ADMIN", "SYS_PTRACE", "NET_ADMIN"]),
-                tmpfs: Some(HashMap::from([("/run".into(), "mode=755,exec".into())])),
-                security_opt: words(&["label=disable"]),
-                ..HostConfig::default()
-            };
-        }
-        // The sandbox mounts a proc of its own, which the kernel allows only beside one that is not masked.
-        // Docker's seccomp profile has no `pivot_root`, which an inner daemon needs. Our own filter applies always.
-        let also = [(self.engine.docker_inside, "seccomp=unconfined"), (self.engine.is_podman, "unmask=ALL")];
-        let also = also.into_iter().filter_map(|(applies, option)| applies.then_some(option));
-        HostConfig {
-            cap_add: words(&["SYS_ADMIN"]),
-            masked_paths: Some(Vec::new()),
-            readonly_paths: Some(Vec::new()),
-            security_opt: Some(
-                ["apparmor=unconfined", "label=disable"].into_iter().chain(also).map(Into::into).collect(),
-            ),
-            ..HostConfig::default()
+    /// `None` if its record is missing or was cut off, in which case no container was made.
+    pub fn recorded(id: &SandboxId, dir: PathBuf) -> Result<Option<Self>> {
+        let text = match fs::read(dir.join(RECORD)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            read => read.or_fail("home", format_args!("read the record of sandbox {id}"))?,
+        };
+        let record = serde_json::from_slice(&text).ok();
+        Ok(record.map(|record| Self { id: id.clone(), dir, record, client: OnceCell::new() }))
+    }
+
+    pub fn name(&self) -> String {
+        name(&self.id)
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.record.engine
+    }
+
+    pub fn way(&self) -> &'static dyn Way {
+        if self.engine().relayed { &Relayed } else { &Shared }
+    }
+
+    /// The engine is called on first use.
+    pub async fn client(&self) -> Result<&Client> {
+        self.client.get_or_try_init(|| Client::connect(&self.engine().host)).await
+    }
+
+    pub async fn start(&self) -> Result<()> {
+        self.run(false).await?;
+        self.way().wait_until_up(self).await
+    }
+
+    /// Runs the stopped container once more, to put the inner daemon's data where a commit finds it.
+    pub async fn stow(&self) -> Result<()> {
+        self.run(true).await?;
+        match self.client().await?.api.wait_container(&self.name(), None).try_collect::<Vec<_>>().await {
+            Ok(_) => Ok(()),
+            Err(_) => Err(self.last_words().await?),
         }
     }
 
-    fn limited(&self, config: HostConfig, limits: &Limits) -> Result<HostConfig> {
-        let has = |controller: &str| self.engine.controllers.iter().any(|name| name == controller);
-        let asked = [
-            ("memory", "memory", limits.memory.is_some()),
-            ("cpu", "CPU", limits.cpus.is_some()),
-            ("pids", "processes", limits.processes.is_some()),
-        ];
-        if let Some((controller, what, _)) = asked.iter().find(|(controller, _, asked)| *asked && !has(controller)) {
-            let message = format!("the limit on {what} cannot be enforced: the engine has no {controller} controller");
-            return Err(Error::new("limit.unenforceable", message)
-                .hint("leave the limit out, or give the engine control groups (`docker info` lists what it lacks)"));
-        }
-        let signed = |number: u64| i64::try_from(number).unwrap_or(i64::MAX);
-        let memory = has("memory").then(|| signed(limits.memory.unwrap_or_else(default_memory)));
-        Ok(HostConfig {
-            memory,
-            memory_swap: memory,
-            cpu_quota: limits.cpus.map(|cpus| (cpus * 100_000.0) as i64),
-            pids_limit: has("pids").then(|| signed(limits.processes.unwrap_or(DEFAULT_PROCESSES))),
-            ..config
-        })
+    async fn run(&self, stow: bool) -> Result<()> {
+        let Engine { root, docker_inside: docker, relayed, .. } = *self.engine();
+        self.way().supply(self, Contained { root, created: self.record.created, docker, stow, relayed }).await?;
+        let client = self.client().await?;
+        let started = found(client.api.start_container(&self.name(), None).await);
+        started.map_err(client.failed("start the sandbox"))?.map(drop).ok_or_else(|| removed(&self.id))
+    }
+
+    pub async fn halt(&self) -> Result<()> {
+        let (client, options) = (self.client().await?, StopContainerOptions { signal: None, t: Some(30) });
+        let stopped = client.api.stop_container(&self.name(), Some(options)).await;
+        found(stopped).map(drop).map_err(client.failed("stop the sandbox"))
+    }
+
+    pub async fn inspect(&self) -> Result<ContainerInspectResponse> {
+        let client = self.client().await?;
+        let inspected = found(client.api.inspect_container(&self.name(), None).await);
+        inspected.map_err(client.failed("inspect the sandbox"))?.ok_or_else(|| removed(&self.id))
+    }
+
+    /// Whether the engine says that it runs.
+    pub async fn runs(&self) -> Result<bool> {
+        Ok(self.inspect().await?.state.and_then(|state| state.running) == Some(true))
+    }
+
+    /// Why its first process gave up. Nothing else ever writes to its log.
+    pub async fn last_words(&self) -> Result<Error> {
+        // Podman may tell of the end before it has stored the log.
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        let options = LogsOptions { stderr: true, tail: "5".into(), ..LogsOptions::default() };
+        let lines = self.client().await?.api.logs(&self.name(), Some(options)).map_ok(|line| line.to_string());
+        Ok(explain(lines.try_collect::<String>().await.unwrap_or_default().trim()))
     }
 }
 
-fn words(words: &[&str]) -> Option<Vec<String>> {
-    Some(words.iter().map(ToString::to_string).collect())
+fn explain(log: &str) -> Error {
+    let reason = if log.is_empty() { "its container ended at once" } else { log };
+    let message = format!("could not start the sandbox: {reason}");
+    match reason {
+        Contained::FORGETS => Error::new("docker.runtime", message)
+            .hint("add \"--overlay2=none\" to its runtimeArgs in the engine's daemon.json"),
+        _ if reason.starts_with("create namespaces") => engine::no_namespaces(reason),
+        _ if reason.starts_with("open /dev/net/tun") => {
+            Error::new("sandbox.start", message).hint("sudo chmod 666 /dev/net/tun")
+        }
+        _ => Error::new("sandbox.start", message).hint("`prestage doctor --backend docker` tries the engine out"),
+    }
+}
+
+pub async fn remove(client: &Client, name: &str) -> Result<()> {
+    let mut tries = 0..100;
+    loop {
+        let options = RemoveContainerOptions { force: true, v: true, link: false };
+        match client.api.remove_container(name, Some(options)).await {
+            // A keeper that died asked for the same, and the engine is still at it.
+            Err(error) if has_status(&error, 409) && tries.next().is_some() => {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+            removed => return found(removed).map(drop).map_err(client.failed("remove the sandbox")),
+        }
+    }
+}
+
+pub fn removed(id: &SandboxId) -> Error {
+    id.lost("docker.removed", format_args!("the container {} was removed", name(id)))
 }

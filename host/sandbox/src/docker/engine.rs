@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bollard::errors::Error as ApiError;
-use prestage_model::{Error, Result, Settings};
+use prestage_model::{Error, Result, Settings, root_cause};
 use prestage_wire::Root;
 
 use crate::Engine;
@@ -31,16 +31,6 @@ pub struct Client {
     host: String,
 }
 
-fn consent(settings: &Settings, name: &str) -> Result<bool> {
-    match settings.get(name).map(|value| value.to_ascii_lowercase()).as_deref() {
-        None | Some("0" | "false" | "no") => Ok(false),
-        Some("1" | "true" | "yes") => Ok(true),
-        Some(other) => {
-            Err(Error::new("docker.setting", format!("{name} is {other:?}")).hint("set it to 1, or unset it"))
-        }
-    }
-}
-
 /// `DOCKER_HOST`, Docker's current context, or else the first usual socket that is there.
 pub fn host(settings: &Settings) -> Option<String> {
     let chosen =
@@ -60,7 +50,7 @@ pub async fn find(settings: &Settings) -> Result<(Engine, String)> {
             .hint("start Docker, or `systemctl --user start podman.socket`, or set DOCKER_HOST")
     })?;
     let (runtime, privileged, real_root) =
-        (settings.get(RUNTIME), consent(settings, PRIVILEGED)?, consent(settings, REAL_ROOT)?);
+        (settings.get(RUNTIME), settings.consent(PRIVILEGED)?, settings.consent(REAL_ROOT)?);
     let client = Client::connect(&host).await?;
     let asked = tokio::try_join!(client.api.info(), client.api.version());
     let (info, version) = asked.map_err(client.failed("tell what it can do"))?;
@@ -80,7 +70,7 @@ pub async fn find(settings: &Settings) -> Result<(Engine, String)> {
     let here = rustix::system::uname();
     let is_here = info.name.is_some_and(|name| name == here.nodename().to_string_lossy())
         && info.kernel_version.is_some_and(|version| version == here.release().to_string_lossy());
-    let relayed = consent(settings, RELAY)? || has_own_kernel || !is_here;
+    let relayed = settings.consent(RELAY)? || has_own_kernel || !is_here;
     let is_sysbox = used.contains("sysbox");
     let remaps = |option: &String| ["name=rootless", "name=userns"].contains(&option.as_str());
     // The root of another kernel is nobody on the host.
@@ -161,10 +151,7 @@ fn failure(host: &str, doing: &str, error: &ApiError) -> Error {
                 .hint(hint);
         }
         ApiError::SocketNotFoundError(_) => "there is no such socket".into(),
-        _ => std::iter::successors(Some(error as &dyn std::error::Error), |it| it.source())
-            .last()
-            .map(ToString::to_string)
-            .unwrap_or_default(),
+        _ => root_cause(error).to_string(),
     };
     let hint = match cause.contains("Permission denied") {
         true => "join the group that owns the socket (`sudo usermod -aG docker $USER`), and log in again",

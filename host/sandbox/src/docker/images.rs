@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use tokio_util::io::{ReaderStream, SyncIoBridge};
 
-use super::container::STORE_LABEL;
+use super::blueprint::STORE_LABEL;
 use super::engine::Client;
 use crate::{LayerId, Layers, blocking, oci};
 
@@ -25,6 +25,7 @@ const LAYERS_LABEL: &str = "prestage.layers";
 
 /// An image without a name is a capture under way, or what is left of one that was cut off.
 const CAPTURE_LIFE: Duration = Duration::from_secs(3600);
+const LOADING: &str = "Loading the image into Docker";
 
 /// Layers as one engine is to have them.
 pub struct Stack<'a> {
@@ -55,13 +56,16 @@ impl<'a> Stack<'a> {
         Ok(labelled(client, LAYERS_LABEL.into()).await?.into_iter().filter_map(shared).max())
     }
 
-    pub async fn is_loaded(&self, client: &Client) -> Result<bool> {
+    async fn is_loaded(&self, client: &Client) -> Result<bool> {
         let image = client.api.inspect_image(&self.name(), None::<InspectImageOptions>).await;
         Ok(super::engine::found(image).map_err(client.failed("look for an image"))?.is_some())
     }
 
-    /// Makes the image, sending only the layers that the engine lacks.
+    /// Makes the image unless it is there, sending only the layers that the engine lacks.
     pub async fn load(&self, client: &Client, progress: &Progress) -> Result<()> {
+        if self.is_loaded(client).await? {
+            return Ok(());
+        }
         let lock = super::engines_dir(self.store)?;
         let one_at_a_time =
             move || File::open(lock).and_then(|lock| lock.lock().map(|()| lock)).or_fail("home", "lock the engines");
@@ -96,7 +100,7 @@ impl<'a> Stack<'a> {
             for id in &ids[digests.len()..] {
                 report.report(LOADING, digests.len() as u64, Some(steps));
                 let mut layer = store.pack(id, first_id)?;
-                let digest = oci::digest(&mut layer).or_fail("layer.pack", "read a layer")?;
+                let digest = crate::digest(&mut layer).or_fail("layer.pack", "read a layer")?;
                 // If the engine has stopped reading, its answer says why.
                 let _ = archive.append_file(file_name(&digest), &mut layer);
                 digests.push(digest);
@@ -117,8 +121,6 @@ impl<'a> Stack<'a> {
         written.and(loaded.map(drop).map_err(client.failed("load the image")))
     }
 }
-
-const LOADING: &str = "Loading the image into Docker";
 
 fn file_name(digest: &str) -> String {
     format!("{}.tar", digest.trim_start_matches("sha256:"))

@@ -7,9 +7,9 @@ use bollard::query_parameters::ListContainersOptions;
 use prestage_model::{BackendKind, Result};
 use prestage_wire::Root;
 
-use super::container::{self, SANDBOX_LABEL, STORE_LABEL};
+use super::blueprint::{SANDBOX_LABEL, STORE_LABEL};
 use super::engine::{self, Client};
-use super::{Docker, images, remove_container, store_name};
+use super::{Docker, container, images, store_name};
 use crate::{Check, Placement, SandboxId};
 
 impl Docker {
@@ -31,7 +31,7 @@ impl Docker {
                 let name = container::name(&id);
                 if !self.dir(&id).exists() && found.names.iter().flatten().any(|it| it.trim_start_matches('/') == name)
                 {
-                    remove_container(&client, &name).await?;
+                    container::remove(&client, &name).await?;
                     count += 1;
                 }
             }

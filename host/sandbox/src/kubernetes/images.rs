@@ -147,7 +147,7 @@ impl Kubernetes {
                 Part::Layer(id) => layers.pack(&id, pod::FIRST_ID)?,
                 Part::Program => program(&layers).or_fail("layer.pack", "write a temporary file")?,
             };
-            let blob = oci::digest(&mut file).and_then(|digest| Ok(Blob { digest, size: file.metadata()?.len() }));
+            let blob = crate::digest(&mut file).and_then(|digest| Ok(Blob { digest, size: file.metadata()?.len() }));
             Ok((file, blob.or_fail("layer.pack", "read a layer")?))
         })
         .await?;

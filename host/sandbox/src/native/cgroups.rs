@@ -10,12 +10,11 @@ use prestage_wire::{Cgroups, Rlimits};
 use rustix::fs::Access;
 
 use crate::SandboxId;
+use crate::limits::{CPU_PERIOD_MICROS, DEFAULT_PROCESSES, default_memory, unenforceable};
 
 const ROOT: &str = "/sys/fs/cgroup";
 const RECORD: &str = "cgroups.json";
 const CONTROLLERS: [&str; 3] = ["memory", "cpu", "pids"];
-pub const DEFAULT_PROCESSES: u64 = 8192;
-const CPU_PERIOD_MICROS: u64 = 100_000;
 
 pub const DELEGATE: &str = "systemd-run --user --scope prestage run ...";
 
@@ -53,12 +52,6 @@ fn parents_under(root: &Path, membership: &str) -> Vec<Parent> {
     CONTROLLERS.into_iter().filter_map(parent).collect()
 }
 
-/// Three quarters of the machine's, so that one sandbox cannot starve the host.
-pub fn default_memory() -> u64 {
-    let machine = rustix::system::sysinfo();
-    machine.totalram * u64::from(machine.mem_unit) / 4 * 3
-}
-
 /// The files to write, and whether each must exist. A kernel that does not count swap has no file for it.
 fn settings(parent: &Parent, limits: &Limits) -> Vec<(&'static str, String, bool)> {
     let memory = || limits.memory.unwrap_or_else(default_memory).to_string();
@@ -78,15 +71,8 @@ fn settings(parent: &Parent, limits: &Limits) -> Vec<(&'static str, String, bool
 
 pub fn create(sandbox: &Path, id: &SandboxId, limits: &Limits) -> Result<(Cgroups, Rlimits)> {
     let parents = parents();
-    let lacks = |controller| !parents.iter().any(|parent| parent.controller == controller);
-    let asked = [
-        ("memory", limits.memory.is_some()),
-        ("CPU", limits.cpus.is_some()),
-        ("processes", limits.processes.is_some()),
-    ];
-    if let Some((_, (what, _))) =
-        CONTROLLERS.into_iter().zip(asked).find(|(controller, (_, asked))| *asked && lacks(*controller))
-    {
+    let has = |controller: &str| parents.iter().any(|parent| parent.controller == controller);
+    if let Some((_, what)) = unenforceable(limits, has) {
         let message = format!("the limit on {what} cannot be enforced: no control group is delegated to this user");
         return Err(
             Error::new("limit.unenforceable", message).hint(format!("leave the limit out, or use `{DELEGATE}`"))
@@ -111,8 +97,10 @@ pub fn create(sandbox: &Path, id: &SandboxId, limits: &Limits) -> Result<(Cgroup
         io::Result::Ok(())
     };
     make().or_fail("limit.unenforceable", "set the sandbox's limits")?;
-    let rlimits =
-        Rlimits { memory: lacks("memory").then(default_memory), processes: lacks("pids").then_some(DEFAULT_PROCESSES) };
+    let rlimits = Rlimits {
+        memory: (!has("memory")).then(default_memory),
+        processes: (!has("pids")).then_some(DEFAULT_PROCESSES),
+    };
     Ok((cgroups, rlimits))
 }
 

@@ -1,41 +1,31 @@
 //! What the native backend needs of a host, and the command that supplies each thing.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
 
-use prestage_model::{BackendKind, Error};
+use prestage_model::{BackendKind, Error, Result};
 use rustix::process::geteuid;
 
 use super::{Native, cgroups};
+use crate::programs::{install_command, on_path};
 use crate::{Check, Placement};
 
 /// Overlays in a user namespace came with this version.
 const OLDEST_KERNEL: (u32, u32) = (5, 11);
 
-/// The first program of this name on `PATH`.
-pub fn on_path(program: &str) -> Option<PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH")?).map(|dir| dir.join(program)).find(|path| path.is_file())
+fn check(name: &str, result: Result<String>) -> Check {
+    Check::of(BackendKind::Native, name, result)
 }
 
-/// The command that installs a package, by its names in the Debian and Red Hat families.
-pub fn install_command(debian: &str, red_hat: &str) -> String {
-    match on_path("dnf") {
-        Some(_) => format!("sudo dnf install {red_hat}"),
-        None => format!("sudo apt-get install {debian}"),
-    }
-}
-
-fn check(name: &str, result: Result<String, (String, String)>) -> Check {
-    Check::of(BackendKind::Native, name, result.map_err(|(found, fix)| Error::new("host", found).hint(fix)))
+fn lack(found: impl Into<String>, fix: impl Into<String>) -> Error {
+    Error::new("host", found).hint(fix)
 }
 
 impl Native {
     /// Whether sandboxes can run here, as far as can be told in a few system calls.
-    pub(crate) async fn can_run(&self) -> prestage_model::Result<()> {
+    pub(crate) async fn can_run(&self) -> Result<()> {
         let native = self.clone();
         crate::blocking(move || {
-            let lack = |(found, fix): (String, String)| Error::new("host", found).hint(fix);
-            let possible = kernel().and_then(|_| user_namespaces(&native)).and_then(|_| tun()).map_err(lack);
+            let possible = kernel().and_then(|_| user_namespaces(&native)).and_then(|_| tun());
             possible.and_then(|_| crate::ids::of_store(native.layers.machine())).map(drop).map_err(|error| Error {
                 code: "backend.native".into(),
                 message: format!("the native backend cannot run here: {error}"),
@@ -64,21 +54,21 @@ impl Native {
     }
 }
 
-fn kernel() -> Result<String, (String, String)> {
+fn kernel() -> Result<String> {
     let release = rustix::system::uname().release().to_string_lossy().into_owned();
     let mut numbers = release.split(['.', '-']).map(|number| number.parse().unwrap_or(0));
     if numbers.next().zip(numbers.next()) >= Some(OLDEST_KERNEL) {
         return Ok(format!("Linux {release}"));
     }
-    Err((format!("Linux {release} is older than {}.{}", OLDEST_KERNEL.0, OLDEST_KERNEL.1), "upgrade the kernel".into()))
+    Err(lack(format!("Linux {release} is older than {}.{}", OLDEST_KERNEL.0, OLDEST_KERNEL.1), "upgrade the kernel"))
 }
 
-fn program(name: &str, debian: &str, red_hat: &str) -> Result<String, (String, String)> {
+fn program(name: &str, debian: &str, red_hat: &str) -> Result<String> {
     let found = on_path(name).map(|path| path.display().to_string());
-    found.ok_or_else(|| (format!("{name} is not installed"), install_command(debian, red_hat)))
+    found.ok_or_else(|| lack(format!("{name} is not installed"), install_command(debian, red_hat)))
 }
 
-fn user_namespaces(native: &Native) -> Result<String, (String, String)> {
+fn user_namespaces(native: &Native) -> Result<String> {
     let is = |setting: &str, value| {
         fs::read_to_string(format!("/proc/sys/{}", setting.replace('.', "/"))).is_ok_and(|text| text.trim() == value)
     };
@@ -87,7 +77,7 @@ fn user_namespaces(native: &Native) -> Result<String, (String, String)> {
         [("user.max_user_namespaces", 15000, true), ("kernel.unprivileged_userns_clone", 1, unprivileged)]
     {
         if applies && is(setting, "0") {
-            return Err((format!("{setting} is 0"), format!("sudo sysctl -w {setting}={wanted}")));
+            return Err(lack(format!("{setting} is 0"), format!("sudo sysctl -w {setting}={wanted}")));
         }
     }
     let profile = "/etc/apparmor.d/prestage";
@@ -97,25 +87,22 @@ fn user_namespaces(native: &Native) -> Result<String, (String, String)> {
         let text = format!("abi <abi/4.0>, profile prestage \"{}\" flags=(unconfined) {{ userns, }}", runner.display());
         let fix =
             format!("echo '{}' | sudo tee {profile} && sudo apparmor_parser -r {profile}", text.replace('\'', r"'\''"));
-        return Err(("AppArmor allows them only to programs that have a profile".into(), fix));
+        return Err(lack("AppArmor allows them only to programs that have a profile", fix));
     }
     Ok("allowed".into())
 }
 
-fn subordinate_ids() -> Result<String, (String, String)> {
-    match crate::ids::of_user() {
-        Ok(ids) => Ok(format!("root inside is user {} outside", ids.first_uid)),
-        Err(error) => Err((error.message, error.hint.unwrap_or_default())),
-    }
+fn subordinate_ids() -> Result<String> {
+    crate::ids::of_user().map(|ids| format!("root inside is user {} outside", ids.first_uid))
 }
 
-fn tun() -> Result<String, (String, String)> {
+fn tun() -> Result<String> {
     match File::options().read(true).write(true).open("/dev/net/tun") {
         Ok(_) => Ok("/dev/net/tun".into()),
         Err(error) => {
             let is_closed = error.kind() == std::io::ErrorKind::PermissionDenied;
             let fix = if is_closed { "sudo chmod 666 /dev/net/tun" } else { "sudo modprobe tun" };
-            Err((format!("/dev/net/tun: {error}"), fix.into()))
+            Err(lack(format!("/dev/net/tun: {error}"), fix))
         }
     }
 }
@@ -129,13 +116,13 @@ fn limits() -> Check {
     Check { fix: controllers.is_empty().then(|| cgroups::DELEGATE.into()), ..check("limits", Ok(found)) }
 }
 
-async fn trial(native: &Native) -> Result<String, (String, String)> {
+async fn trial(native: &Native) -> Result<String> {
     crate::backend::trial(native, &native.layers, Placement::Native).await.map_err(|error| {
         let fix = if error.message.contains("overlay") {
             "sudo modprobe overlay; and set PRESTAGE_HOME to a folder on a local disk, not on NFS or another overlay"
         } else {
             "run Prestage on the machine itself, or in a container that may create namespaces and mount"
         };
-        (error.message, fix.into())
+        error.hint(fix)
     })
 }

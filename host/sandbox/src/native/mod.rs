@@ -1,12 +1,10 @@
 //! The default backend: namespaces and an overlay on this machine, with no daemon.
 
-pub(crate) mod cgroups;
+mod cgroups;
 mod doctor;
-pub(crate) mod init;
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, Permissions};
 use std::io;
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -14,21 +12,14 @@ use async_trait::async_trait;
 use prestage_model::{Context, Error, Result};
 use prestage_wire::{Boot, Job};
 
+use crate::init::{self, Init};
 use crate::layers::LAYERS;
-use crate::{Backend, Connection, LayerId, Layers, SandboxId, Spec, helper};
-pub(crate) use doctor::install_command;
-pub use doctor::on_path;
-use init::Init;
+use crate::{Backend, Connection, LayerId, Layers, SandboxId, Spec, Start, helper};
 
 const SANDBOXES: &str = "sandboxes";
 
 /// All of a sandbox's layer names must fit in one page of mount options.
 const MAX_LAYERS: usize = 118;
-
-/// A path to `name` in `dir` that fits a socket's address however deep `dir` is. It lasts while `dir` is open.
-pub fn short_path(dir: &File, name: &str) -> PathBuf {
-    format!("/proc/self/fd/{}/{name}", dir.as_raw_fd()).into()
-}
 
 /// Runs sandboxes on this machine.
 #[derive(Debug, Clone)]
@@ -56,6 +47,10 @@ impl Native {
     }
 
     fn boot(&self, id: &SandboxId, spec: &Spec) -> Result<()> {
+        let dir = self.dir(id);
+        if spec.start == Start::Again && !dir.join(Boot::CHANGES).exists() {
+            return Err(id.lost("sandbox.removed", format_args!("the folder {} was emptied", dir.display())));
+        }
         let layers: Vec<_> = self.layers.stack(&spec.layers)?.iter().map(ToString::to_string).collect();
         if layers.len() > MAX_LAYERS {
             return Err(Error::new(
@@ -65,7 +60,6 @@ impl Native {
             .hint("flatten the image, and import it as one tar file"));
         }
         spec.layers.iter().try_for_each(|layer| self.layers.map(layer))?;
-        let dir = self.dir(id);
         // The sandbox's root makes its folders here. The machine's folder keeps other users out.
         fs::create_dir_all(&dir)
             .and_then(|()| fs::set_permissions(&dir, Permissions::from_mode(0o777)))
@@ -136,5 +130,18 @@ impl Backend for Native {
 
     async fn list(&self) -> Result<Vec<SandboxId>> {
         SandboxId::all_in(&self.layers.machine().join(SANDBOXES))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_sandbox_whose_files_are_gone_is_not_started_empty() {
+        let machine = tempfile::tempdir().unwrap();
+        let native = Native::new(Layers::open(machine.path().into()).unwrap());
+        let (id, spec) = (SandboxId::parse("0000000000-1").unwrap(), Spec { start: Start::Again, ..Spec::default() });
+        assert_eq!(native.start(&id, &spec).await.unwrap_err().code, "sandbox.removed");
     }
 }

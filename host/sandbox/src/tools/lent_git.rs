@@ -7,10 +7,11 @@ use std::process::Command;
 
 use prestage_model::{Error, Result};
 
+use crate::programs::{install_command, on_path};
+
 pub fn find() -> Result<PathBuf> {
-    crate::native::on_path("git").ok_or_else(|| {
-        Error::new("host.git", "git is not installed on this host").hint(crate::native::install_command("git", "git"))
-    })
+    on_path("git")
+        .ok_or_else(|| Error::new("host.git", "git is not installed on this host").hint(install_command("git", "git")))
 }
 
 /// Each file's place in the lent folder, and where it is on the host.

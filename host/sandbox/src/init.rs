@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -22,9 +22,14 @@ pub struct Init {
     link: OwnedFd,
 }
 
+/// A path to `name` in `dir` that fits a socket's address however deep `dir` is. It lasts while `dir` is open.
+pub fn short_path(dir: &File, name: &str) -> PathBuf {
+    format!("/proc/self/fd/{}/{name}", dir.as_raw_fd()).into()
+}
+
 /// `None` when nothing listens there.
 fn connect(dir: &Path, socket: &str) -> io::Result<Option<UnixStream>> {
-    match File::open(dir).and_then(|dir| UnixStream::connect(super::short_path(&dir, socket))) {
+    match File::open(dir).and_then(|dir| UnixStream::connect(short_path(&dir, socket))) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => Ok(None),
         connected => connected.map(Some),
     }
