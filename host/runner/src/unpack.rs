@@ -11,15 +11,13 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Component, Path, PathBuf};
 
 use prestage_wire::Root;
-use prestage_wire::archive::Rationed;
+use prestage_wire::archive::{MAX_HEADER_BYTES, Rationed};
 use rustix::fs::{self, AtFlags, FileType, Gid, Mode, OFlags, ResolveFlags, Timespec, Timestamps, Uid, XattrFlags};
 use rustix::io::Errno;
 use tar::{Archive, Entry, EntryType, Header};
 
 const MAX_ENTRIES: usize = 5_000_000;
 const MAX_BYTES: u64 = 64 << 30;
-/// The tar reader holds an entry's long names and attributes in memory.
-const MAX_HEADER_BYTES: u64 = 1 << 20;
 /// Stands in for an owner that a sandbox has no id for.
 const NOBODY: u32 = 65534;
 const FOLDER: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);

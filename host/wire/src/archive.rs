@@ -8,8 +8,8 @@ use tar::{Archive, Builder, EntryType};
 
 /// The name of the file or folder inside the stream.
 const TOP: &str = "top";
-/// The tar reader holds an entry's long names in memory.
-const MAX_HEADER_BYTES: u64 = 1 << 20;
+/// The tar reader holds an entry's long names and attributes in memory.
+pub const MAX_HEADER_BYTES: u64 = 1 << 20;
 const BLOCK: usize = 512;
 
 /// Writes a file, or a folder with all in it. Links inside a folder stay links; sockets and devices are left out.

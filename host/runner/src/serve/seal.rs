@@ -55,7 +55,9 @@ pub fn seal(values: &[NamedValue]) -> io::Result<bool> {
         let all = processes::list()?;
         let exposed = super::docker::within_reach(&all);
         for process in all {
-            if !seen.insert((process.pid, process.started)) {
+            // A new name is a new program, whose environment was copied before the old one's was cleared.
+            let identity = (process.pid, process.started, process.name.clone());
+            if !seen.insert(identity.clone()) {
                 continue;
             }
             match eraser.clear_process(process.pid, !confine || exposed.contains(&process.pid)) {
@@ -63,7 +65,7 @@ pub fn seal(values: &[NamedValue]) -> io::Result<bool> {
                 Err(_) if !processes::list()?.iter().any(|it| it.pid == process.pid) => changed = true,
                 // Its memory is out of reach for a moment while it exits or calls `exec`.
                 Err(_) if began.elapsed() < PATIENCE => {
-                    seen.remove(&(process.pid, process.started));
+                    seen.remove(&identity);
                     changed = true;
                     std::thread::sleep(PAUSE);
                 }

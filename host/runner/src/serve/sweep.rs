@@ -74,11 +74,12 @@ impl Searcher {
                 File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK | flags).open(entry.path())
             };
             // Recording the time of access would cost a write for each file. Only a file's owner may forgo it.
-            let mut file = open(libc::O_NOATIME).or_else(|_| open(0))?;
+            let file = open(libc::O_NOATIME).or_else(|_| open(0))?;
+            // Only this much is read, since a service may be appending as fast as we read.
             let status = known_status.insert(file.metadata()?);
             if let Some(needles) = self.needles.as_ref().filter(|_| status.size() <= MAX_JUDGED_BYTES) {
                 let mut content = Vec::new();
-                file.read_to_end(&mut content)?;
+                file.take(status.size()).read_to_end(&mut content)?;
                 secrets.extend(self.secrets.search(&content[..])?);
                 if needles.is_match(&content) {
                     excerpt = around(needles, &self.secrets.mask(&content));
@@ -86,7 +87,6 @@ impl Searcher {
             } else if status.size() > MAX_JUDGED_BYTES && status.blocks() * 512 < status.size() {
                 secrets.extend(self.search_between_holes(&file)?);
             } else {
-                // A service may be appending as fast as we read.
                 secrets.extend(self.secrets.search(file.take(status.size()))?);
             }
         }
@@ -102,12 +102,15 @@ impl Searcher {
 
     fn search_between_holes(&self, mut file: &File) -> io::Result<Vec<String>> {
         let (mut found, mut end) = (Vec::new(), 0);
-        while let Ok(start) = rustix::fs::seek(file, rustix::fs::SeekFrom::Data(end)) {
+        loop {
+            let start = match rustix::fs::seek(file, rustix::fs::SeekFrom::Data(end)) {
+                Err(rustix::io::Errno::NXIO) => return Ok(found),
+                start => start?,
+            };
             end = rustix::fs::seek(file, rustix::fs::SeekFrom::Hole(start))?;
             file.seek(SeekFrom::Start(start))?;
             found.extend(self.secrets.search(file.take(end - start))?);
         }
-        Ok(found)
     }
 }
 

@@ -17,10 +17,7 @@ pub fn run(called: Option<&PathBuf>, args: Vec<OsString>) -> io::Result<()> {
     // Git starts its own subcommands through GIT_EXEC_PATH.
     let wants_lent = called.is_some_and(|called| called.starts_with(&lent))
         || std::env::var_os("GIT_EXEC_PATH").is_some_and(|dir| lent == dir);
-    for dir in folders_to_move(&args) {
-        // If this fails, git says what is wrong with the move.
-        let _ = make_movable(&dir);
-    }
+    folders_to_move(&args).iter().try_for_each(|dir| make_movable(dir))?;
     let mut git = match super::images_own("git").filter(|_| !wants_lent) {
         Some(own) => Command::new(own),
         None => {
@@ -60,8 +57,13 @@ fn folders_to_move(mut args: &[OsString]) -> Vec<PathBuf> {
 fn make_movable(dir: &Path) -> io::Result<()> {
     let mut aside = dir.as_os_str().to_owned();
     aside.push(".prestage-moving");
-    move_tree(dir, aside.as_ref())?;
-    fs::rename(aside, dir)
+    let aside = PathBuf::from(aside);
+    let moved = move_tree(dir, &aside).and_then(|()| fs::rename(&aside, dir));
+    if moved.is_ok() || !aside.exists() || fs::remove_dir(&aside).is_ok() {
+        // After a failure that has moved nothing, git says what is wrong.
+        return Ok(());
+    }
+    moved.doing(format_args!("git mv: files of {} are left in {}", dir.display(), aside.display()))
 }
 
 fn move_tree(from: &Path, to: &Path) -> io::Result<()> {
@@ -75,5 +77,20 @@ fn move_tree(from: &Path, to: &Path) -> io::Result<()> {
             fs::remove_dir(from)
         }
         moved => moved,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_that_a_move_has_left_aside_are_named() {
+        let root = tempfile::tempdir().unwrap();
+        for dir in ["src/stayed", "src.prestage-moving/moved"] {
+            fs::create_dir_all(root.path().join(dir)).unwrap();
+        }
+        let error = make_movable(&root.path().join("src")).unwrap_err();
+        assert!(error.to_string().contains("src.prestage-moving"), "{error}");
     }
 }
