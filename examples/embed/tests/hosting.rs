@@ -28,12 +28,13 @@ async fn run<O: Operation>(launcher: &Launcher, request: Value) -> Value {
     json!(launcher.run(serde_json::from_value::<O>(request).unwrap()).await.unwrap())
 }
 
-/// What a library could change for the whole of a process. Tokio may catch `SIGCHLD`, and glibc has signals of its own.
+/// What a library could change for the whole of a process. Tokio may catch `SIGCHLD`, wasmtime catches `SIGILL` and
+/// `SIGFPE`, and glibc has signals of its own.
 fn global_state(pid: u32) -> Vec<String> {
     let read = |file| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap();
     let shown = |line: &str| match line.split_once(":\t")? {
         (name @ ("SigCgt" | "SigIgn"), mask) => {
-            Some(format!("{name} {:x}", u64::from_str_radix(mask, 16).unwrap() & 0x7ffe_ffff))
+            Some(format!("{name} {:x}", u64::from_str_radix(mask, 16).unwrap() & 0x7ffe_ff77))
         }
         ("Umask" | "NoNewPrivs" | "Seccomp" | "CapEff", _) => Some(line.to_owned()),
         _ => None,

@@ -54,7 +54,7 @@ fn run(command: commands::Command) -> anyhow::Result<ExitCode> {
         unsafe { commands::keeper::detach() };
     }
     let keepers = Keepers::Detached(vec![std::env::current_exe()?.into(), "keeper".into()]);
-    let launcher = Launcher::builder(Home::from_env()?).environment().fault_handlers().keepers(keepers).build();
+    let launcher = Launcher::builder(Home::from_env()?).environment().keepers(keepers).build();
     let launcher = match command {
         commands::Command::Serve(_) | commands::Command::Keeper(_) | commands::Command::Completions(_) => launcher,
         _ => prestage_server::remote::from_env()?.into_iter().fold(launcher, |it, server| it.with_server(server)),

@@ -40,7 +40,7 @@ impl Launcher {
     /// Begins a launcher for the operator of this state folder.
     pub fn builder(home: Home) -> Builder {
         let (settings, keepers) = Default::default();
-        Builder { home, settings, keepers, secret_provider: None, custom_backend: None, handles_faults: false }
+        Builder { home, settings, keepers, secret_provider: None, custom_backend: None, handles_faults: true }
     }
 }
 
@@ -97,10 +97,10 @@ impl Builder {
         Self { custom_backend: Some(Arc::new(backend)), ..self }
     }
 
-    /// Lets wasmtime install handlers for `SIGSEGV`, `SIGBUS`, `SIGILL` and `SIGFPE`, which spares plugins their bounds
-    /// checks. The handlers pass on every fault that is not a plugin's.
-    pub fn fault_handlers(self) -> Self {
-        Self { handles_faults: true, ..self }
+    /// Keeps wasmtime from installing its handlers for `SIGSEGV`, `SIGILL` and `SIGFPE`, which pass on every fault that
+    /// is not a plugin's. Plugins then check each access to their memory: more slowly, and with no Spectre mitigation.
+    pub fn without_fault_handlers(self) -> Self {
+        Self { handles_faults: false, ..self }
     }
 
     /// Makes the launcher. Nothing is opened or started yet, and a bad setting is reported by what needs it.

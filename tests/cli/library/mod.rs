@@ -12,9 +12,8 @@ use tokio::runtime::Runtime;
 
 use crate::support::{IMAGE, World};
 
-/// With fault handlers, it can use the plugins that the command has compiled.
 fn builder(world: &World) -> Builder {
-    Launcher::builder(Home::at(world.home()).unwrap()).image(IMAGE).fault_handlers()
+    Launcher::builder(Home::at(world.home()).unwrap()).image(IMAGE)
 }
 
 fn runtime() -> Runtime {
