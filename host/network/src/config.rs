@@ -2,16 +2,17 @@
 
 use std::net::SocketAddrV4;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
+use parking_lot::{Mutex, MutexGuard};
 use prestage_wire::net;
 use tokio::sync::watch;
 
+use crate::Policy;
 use crate::book::Book;
 use crate::intercept::Interceptor;
 use crate::link::Ends;
 use crate::proxy::Proxies;
-use crate::{Policy, lock};
 
 /// The host's resolver and proxy settings, and the sandbox's policy, which clones share.
 #[derive(Clone)]
@@ -64,7 +65,7 @@ impl Config {
     }
 
     pub(crate) fn book(&self) -> MutexGuard<'_, Book> {
-        lock(&self.book)
+        self.book.lock()
     }
 
     /// The interceptor, while it wants anything.

@@ -1,7 +1,7 @@
 //! Judges each plain HTTP request of a connection, to a server or to a proxy.
 
 use std::io;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use http::header::{CONNECTION, CONTENT_TYPE, HOST, PROXY_AUTHORIZATION};
@@ -13,16 +13,17 @@ use hyper::client::conn::http1::{self as client, SendRequest};
 use hyper::server::conn::http1 as server;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use prestage_model::network::{Destination, Protocol};
 use tokio::task::JoinSet;
 
 use crate::dial::Way;
+use crate::dns;
 use crate::inspect::{self, Server};
 use crate::intercept::{Duplex, Upstream};
 use crate::pass::Pass;
 use crate::policy::never_reachable;
 use crate::rules::Cause;
-use crate::{dns, lock};
 
 const MAX_HEADERS: usize = 256;
 const BLOCKED: &str = "Blocked by the sandbox's network policy. `prestage timeline` says what would allow it.\n";
@@ -56,7 +57,7 @@ pub(crate) async fn serve(
     let served = options.max_headers(MAX_HEADERS).serve_connection(TokioIo::new(client), service).with_upgrades();
     served.await.map_err(io::Error::other)?;
 
-    let Some((client, outer, target)) = lock(&gate.upgraded).take() else { return Ok(()) };
+    let Some((client, outer, target)) = gate.upgraded.lock().take() else { return Ok(()) };
     let (client, outer) = tokio::try_join!(client, outer).map_err(io::Error::other)?;
     let (client, outer) = (Box::new(TokioIo::new(client)), Box::new(TokioIo::new(outer)));
     match (target, &gate.server.way) {
@@ -94,10 +95,10 @@ impl Gate {
             Err(error) => return Ok(own_answer(StatusCode::BAD_GATEWAY, format!("Could not connect: {error}\n"))),
         };
         let mut response = sender.send_request(request).await.map_err(io::Error::other)?;
-        *lock(&self.onward) = Some((sender, driver));
+        *self.onward.lock() = Some((sender, driver));
         let opens_tunnel = is_tunnel && response.status().is_success();
         if opens_tunnel || response.status() == StatusCode::SWITCHING_PROTOCOLS {
-            *lock(&self.upgraded) = Some((client, hyper::upgrade::on(&mut response), target.filter(|_| opens_tunnel)));
+            *self.upgraded.lock() = Some((client, hyper::upgrade::on(&mut response), target.filter(|_| opens_tunnel)));
         }
         Ok(if opens_tunnel { Response::new(Either::Right(Full::default())) } else { response.map(Either::Left) })
     }
@@ -128,7 +129,7 @@ impl Gate {
         let (config, policy) = (&self.pass.config, self.pass.config.policy());
         let Some(target) = target.filter(|_| !policy.is_open()) else { return true };
         let addresses = match &target.name {
-            Some(name) if lock(&self.vetted).as_ref() == Some(name) => return true,
+            Some(name) if self.vetted.lock().as_ref() == Some(name) => return true,
             Some(name) if name.rsplit('.').next() == Some("localhost") => vec![std::net::Ipv4Addr::LOCALHOST],
             Some(name) => {
                 let found = tokio::time::timeout(dns::PATIENCE_BEHIND_PROXY, dns::resolve(name, config)).await;
@@ -139,13 +140,13 @@ impl Gate {
         let reason = addresses.into_iter().find_map(never_reachable);
         match reason {
             Some(reason) => policy.refuse(target, Cause::Never(reason)),
-            None => lock(&self.vetted).clone_from(&target.name),
+            None => self.vetted.lock().clone_from(&target.name),
         }
         reason.is_none()
     }
 
     async fn connect(&self) -> io::Result<(SendRequest<Incoming>, JoinSet<()>)> {
-        let kept = lock(&self.onward).take();
+        let kept = self.onward.lock().take();
         if let Some((mut sender, driver)) = kept
             && sender.ready().await.is_ok()
         {

@@ -4,12 +4,12 @@
 
 use std::io;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::dial::Way;
-use crate::lock;
 
 /// Both directions of a connection.
 pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
@@ -60,7 +60,7 @@ impl Upstream {
     ///
     /// The sandbox may have chosen the address, so only a verified certificate shows that this is the named host.
     pub async fn dial(&self) -> io::Result<Box<dyn Duplex>> {
-        let opened = lock(&self.opened).take();
+        let opened = self.opened.lock().take();
         match opened {
             Some(opened) => Ok(opened),
             None => self.way.dial().await,

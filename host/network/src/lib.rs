@@ -25,7 +25,6 @@ mod udp;
 
 use std::io;
 use std::os::fd::OwnedFd;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use config::Config;
 pub use policy::off_limits;
@@ -43,8 +42,4 @@ pub const MAX_FLOWS: usize = 512;
 /// `tun` is an `IFF_TUN | IFF_NO_PI` device whose other side is set up as `prestage_wire::net` says.
 pub async fn serve(tun: OwnedFd, config: Config) -> io::Result<()> {
     switch::run(link::Link::new(tun)?, config).await
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,12 +1,13 @@
 //! One connection's right to go on, which a change of policy can take away.
 
 use std::net::SocketAddrV4;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use prestage_model::network::{Destination, Protocol};
 
+use crate::Config;
 use crate::policy::judge;
-use crate::{Config, lock};
 
 /// A connection that has asked for more hosts than this does not outlive a change of policy.
 const MAX_REMEMBERED: usize = 64;
@@ -29,7 +30,7 @@ impl Pass {
     /// Judges a host that the connection asks for, and reports a refusal.
     pub fn admits(&self, to: &Destination) -> bool {
         let admitted = self.config.policy().admits(to);
-        let mut asked = lock(&self.asked);
+        let mut asked = self.asked.lock();
         if admitted && asked.len() <= MAX_REMEMBERED && !asked.contains(to) {
             asked.push(to.clone());
         }
@@ -49,7 +50,7 @@ impl Pass {
 
     fn is_valid(&self) -> bool {
         let policy = self.config.policy();
-        let asked = lock(&self.asked);
+        let asked = self.asked.lock();
         policy.is_open()
             || (asked.iter().all(|to| policy.admits(to))
                 && judge(&self.config, self.to, self.protocol).is_some()

@@ -1,11 +1,9 @@
 //! The allowlists that bind a sandbox, and the record of what they refused.
 
 use std::collections::HashSet;
-use std::sync::Mutex;
 
+use parking_lot::Mutex;
 use prestage_model::network::{Destination, Hosts, Protocol};
-
-use crate::lock;
 
 /// The most refusals that are reported under one policy.
 pub const MAX_REPORTED: usize = 100;
@@ -100,7 +98,7 @@ impl Policy {
         let Some(report) = self.report.as_ref().filter(|_| !self.is_open()) else { return };
         let host = to.name.clone().or(to.address.map(|address| address.to_string())).unwrap_or_default();
         let port = (to.protocol != Protocol::Dns).then_some(to.port);
-        let mut reported = lock(&self.reported);
+        let mut reported = self.reported.lock();
         if reported.len() < MAX_REPORTED && reported.insert((host.to_ascii_lowercase(), port, to.protocol)) {
             report(Refusal {
                 host: &host,
@@ -113,6 +111,6 @@ impl Policy {
     }
 
     pub(crate) fn has_refused_lookup(&self, name: &str) -> bool {
-        lock(&self.reported).contains(&(name.to_ascii_lowercase(), None, Protocol::Dns))
+        self.reported.lock().contains(&(name.to_ascii_lowercase(), None, Protocol::Dns))
     }
 }

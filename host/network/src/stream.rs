@@ -5,9 +5,10 @@
 use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
+use parking_lot::{Mutex, MutexGuard};
 use prestage_wire::net::MTU;
 use smoltcp::iface::{self, Interface, SocketHandle, SocketSet};
 use smoltcp::phy::{self, Checksum, DeviceCapabilities, Medium};
@@ -115,7 +116,7 @@ impl Stream {
     }
 
     fn lock(&self) -> MutexGuard<'_, Endpoint> {
-        crate::lock(&self.0.endpoint)
+        self.0.endpoint.lock()
     }
 
     /// Acts on the socket once the handshake is over, and sends what that makes due.

@@ -1,13 +1,12 @@
 //! Lets running plugins notice their deadline, with no thread while none is running.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{io, thread};
 
+use parking_lot::Mutex;
 use rustix::time::{ClockId, clock_gettime};
 use wasmtime::Engine;
-
-use crate::host::lock;
 
 const TICK: Duration = Duration::from_millis(25);
 
@@ -31,7 +30,7 @@ pub(crate) struct Running<'a>(&'a Clock);
 
 impl Clock {
     pub(crate) fn run(&self, engine: &Engine) -> io::Result<Running<'_>> {
-        let mut activity = lock(&self.0);
+        let mut activity = self.0.lock();
         if !activity.ticking {
             let (clock, engine) = (self.clone(), engine.clone());
             thread::Builder::new().name("plugin-clock".into()).spawn(move || clock.tick(&engine))?;
@@ -44,7 +43,7 @@ impl Clock {
     fn tick(&self, engine: &Engine) {
         loop {
             thread::sleep(TICK);
-            let mut activity = lock(&self.0);
+            let mut activity = self.0.lock();
             if activity.calls == 0 {
                 activity.ticking = false;
                 return;
@@ -56,6 +55,6 @@ impl Clock {
 
 impl Drop for Running<'_> {
     fn drop(&mut self) {
-        lock(&self.0.0).calls -= 1;
+        self.0.0.lock().calls -= 1;
     }
 }

@@ -1,15 +1,16 @@
 //! One running instance of a plugin: its limits, and what is said when it breaks one.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use prestage_model::{Context, Error, Result};
 use wasmtime::component::{Component, Instance, InstancePre, Linker};
 use wasmtime::{ResourceLimiter, Store, Trap, UpdateDeadline};
 
 use crate::clock::{Clock, thread_time};
-use crate::host::{STACK_BYTES, lock};
+use crate::host::STACK_BYTES;
 use crate::{Plugin, PluginHost, Settings, imports};
 
 const MEMORY_BYTES: usize = 256 << 20;
@@ -39,12 +40,12 @@ pub struct Log(Arc<Mutex<VecDeque<u8>>>);
 
 impl Log {
     pub(crate) fn write(&self, text: &[u8]) {
-        keep_last(&mut lock(&self.0), text, LOG_BYTES);
+        keep_last(&mut self.0.lock(), text, LOG_BYTES);
     }
 
     /// What it holds.
     pub fn text(&self) -> String {
-        String::from_utf8_lossy(lock(&self.0).make_contiguous()).into()
+        String::from_utf8_lossy(self.0.lock().make_contiguous()).into()
     }
 }
 

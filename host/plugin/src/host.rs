@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use prestage_model::{Context, Error, Result};
 use wasmtime::component::Component;
 use wasmtime::{Config, Engine};
@@ -33,7 +34,8 @@ impl PluginHost {
         Self::with_fault_handlers(cache_dir, true)
     }
 
-    /// The same. Without handlers for the process's faults, plugins check each of their own accesses to memory.
+    /// The same. Without handlers for the process's faults, plugins check each of their own accesses to memory, and
+    /// wasmtime cannot harden those checks against Spectre.
     pub fn with_fault_handlers(cache_dir: PathBuf, handles_faults: bool) -> Self {
         let (engine, clock, loaded) = Default::default();
         Self(Arc::new(Shared { cache: Cache(cache_dir), handles_faults, engine, clock, loaded }))
@@ -54,7 +56,7 @@ impl PluginHost {
     pub fn keep_only(&self, digests: &[String]) {
         let mut digests: Vec<&str> = digests.iter().map(String::as_str).collect();
         digests.extend(Plugin::bundled().map(|(plugin, _)| plugin.digest.as_str()));
-        lock(&self.0.loaded).retain(|digest, _| digests.contains(&digest.as_str()));
+        self.0.loaded.lock().retain(|digest, _| digests.contains(&digest.as_str()));
         self.0.cache.prune(&digests);
     }
 
@@ -67,9 +69,7 @@ impl PluginHost {
             let mut config = Config::new();
             config.epoch_interruption(true).max_wasm_stack(STACK_BYTES);
             config.wasm_backtrace_max_frames(None).generate_address_map(false).native_unwind_info(false);
-            if !self.0.handles_faults {
-                config.signals_based_traps(false);
-            }
+            config.signals_based_traps(self.0.handles_faults);
             Engine::new(&config).or_fail("plugin.engine", "start the WebAssembly engine")
         };
         self.0.engine.get_or_init(start).as_ref().map_err(Error::clone)
@@ -91,7 +91,7 @@ impl PluginHost {
         label: &str,
         component: impl FnOnce() -> Option<Cow<'a, [u8]>>,
     ) -> Result<Component> {
-        if let Some(loaded) = lock(&self.0.loaded).get(digest) {
+        if let Some(loaded) = self.0.loaded.lock().get(digest) {
             return Ok(loaded.clone());
         }
         let (engine, cache) = (self.engine()?, &self.0.cache);
@@ -117,12 +117,7 @@ impl PluginHost {
             Ok(compiled)
         };
         let loaded = cache.code(engine, digest).map_or_else(compile, Ok)?;
-        lock(&self.0.loaded).insert(digest.into(), loaded.clone());
+        self.0.loaded.lock().insert(digest.into(), loaded.clone());
         Ok(loaded)
     }
-}
-
-/// Locks state that is whole at every moment, so that another thread's panic does not matter.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

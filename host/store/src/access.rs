@@ -61,9 +61,4 @@ impl Store {
     pub async fn prune_audit(&self, before: Timestamp) -> Result<()> {
         self.db.execute("DELETE FROM audit WHERE created < $1", params![before]).await.map(drop)
     }
-
-    /// The project of a setup run.
-    pub async fn setup_project(&self, id: &str) -> Result<Option<Scope>> {
-        self.db.find("SELECT project FROM setups WHERE id = $1", params![id]).await?.map(|row| row.parse(0)).transpose()
-    }
 }

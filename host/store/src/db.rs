@@ -99,6 +99,13 @@ impl Database {
         either!(self, db => db.execute(sql, params).await)
     }
 
+    /// The same, and waits until that would survive a power cut.
+    pub async fn execute_durably(&self, sql: &str, params: Vec<Value>) -> Result<usize> {
+        let transaction = self.begin().await?;
+        let changed = transaction.execute(sql, params).await?;
+        transaction.commit_durably().await.map(|()| changed)
+    }
+
     pub async fn query(&self, sql: &str, params: Vec<Value>) -> Result<Vec<Row>> {
         either!(self, db => db.query(sql, params).await)
     }

@@ -34,9 +34,7 @@ impl Store {
 
     /// Stores a firing, and its payload encrypted. False if the automation has had one with this id.
     pub async fn add_firing(&self, firing: &Firing, payload: &[u8]) -> Result<bool> {
-        let (row, transaction) = (self.new_row(firing, payload)?, self.db.begin().await?);
-        let is_new = transaction.execute(INSERT, row).await? == 1;
-        transaction.commit_durably().await.map(|()| is_new)
+        Ok(self.db.execute_durably(INSERT, self.new_row(firing, payload)?).await? == 1)
     }
 
     /// Replaces a firing's record, if that is still `old`. One that has ended loses its payload.

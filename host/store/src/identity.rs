@@ -12,10 +12,8 @@ impl Store {
             if let Some(row) = self.db.find("SELECT name FROM identity", params![]).await? {
                 return row.text(0).map(Into::into);
             }
-            let transaction = self.db.begin().await?;
             let sql = "INSERT INTO identity (one, name) VALUES (1, $1) ON CONFLICT (one) DO NOTHING";
-            transaction.execute(sql, params![format!("{:016x}", fastrand::u64(..))]).await?;
-            transaction.commit_durably().await?;
+            self.db.execute_durably(sql, params![format!("{:016x}", fastrand::u64(..))]).await?;
         }
     }
 }

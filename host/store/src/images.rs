@@ -14,9 +14,7 @@ impl Store {
     pub async fn put_image(&self, name: &str, image: &impl Serialize) -> Result<()> {
         let sql = "INSERT INTO images (name, record) VALUES ($1, $2)
             ON CONFLICT (name) DO UPDATE SET record = excluded.record";
-        let transaction = self.db.begin().await?;
-        transaction.execute(sql, params![name, Value::json(image)?]).await?;
-        transaction.commit_durably().await
+        self.db.execute_durably(sql, params![name, Value::json(image)?]).await.map(drop)
     }
 
     /// One image.
@@ -33,10 +31,7 @@ impl Store {
 
     /// Forgets a name. False means that no image had it.
     pub async fn remove_image(&self, name: &str) -> Result<bool> {
-        let transaction = self.db.begin().await?;
-        let removed = transaction.execute("DELETE FROM images WHERE name = $1", params![name]).await?;
-        transaction.commit_durably().await?;
-        Ok(removed == 1)
+        Ok(self.db.execute_durably("DELETE FROM images WHERE name = $1", params![name]).await? == 1)
     }
 
     /// The id of every layer that some image needs.

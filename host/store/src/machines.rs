@@ -77,7 +77,7 @@ impl Store {
         let sql =
             format!("SELECT id, name, address, {alive} FROM keepers JOIN machines ON id = machine WHERE launch = $1");
         let row = self.db.find(&sql, params![launch.as_str()]).await?;
-        row.map(|row| Ok((machine(&row)?, row.integer::<u8>(3)? == 1))).transpose()
+        row.map(|row| Ok((machine(&row)?, row.flag(3)?))).transpose()
     }
 
     /// The launches that any machine but this one keeps.

@@ -23,6 +23,11 @@ impl Store {
         row.map(|row| self.decrypt_json(&["setups", id], row.bytes(0)?)).transpose()
     }
 
+    /// The project of a setup run.
+    pub async fn setup_project(&self, id: &str) -> Result<Option<Scope>> {
+        self.db.find("SELECT project FROM setups WHERE id = $1", params![id]).await?.map(|row| row.parse(0)).transpose()
+    }
+
     /// The runs in a scope or one inside it, newest first.
     pub async fn setups<T: DeserializeOwned>(&self, scope: &Scope) -> Result<Vec<T>> {
         let within = Conditions::within_any("project", Some(scope));

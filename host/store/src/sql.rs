@@ -93,6 +93,10 @@ impl Row {
         }
     }
 
+    pub fn flag(&self, column: usize) -> Result<bool> {
+        Ok(self.integer::<u8>(column)? == 1)
+    }
+
     pub fn time(&self, column: usize) -> Result<jiff::Timestamp> {
         jiff::Timestamp::from_microsecond(self.integer(column)?).map_err(|_| unexpected(column))
     }
@@ -133,12 +137,27 @@ pub struct Conditions {
 }
 
 impl Conditions {
-    /// [`Conditions::within`] a scope if there is one, and otherwise no condition.
+    /// Requires `column` to name this scope or one inside it. With no scope there is no condition.
     pub fn within_any(column: &str, scope: Option<&Scope>) -> Self {
         let mut conditions = Self::default();
-        if let Some(scope) = scope {
-            conditions.within(column, scope);
-        }
+        let Some(scope) = scope else { return conditions };
+        let itself = conditions.bind(scope.as_str());
+        let clause = if scope.is_project() {
+            format!("{column} = {itself}")
+        } else {
+            // `0` is the character after `/`.
+            let (from, to) = (conditions.bind(format!("{scope}/")), conditions.bind(format!("{scope}0")));
+            format!("({column} = {itself} OR ({column} > {from} AND {column} < {to}))")
+        };
+        conditions.require(clause);
+        conditions
+    }
+
+    /// Requires the column `scope` to name this scope or one above it.
+    pub fn at_or_above(scope: &Scope) -> Self {
+        let mut conditions = Self::default();
+        let levels: Vec<_> = scope.chain().map(|level| conditions.bind(level.as_str())).collect();
+        conditions.require(format!("scope IN ({})", levels.join(", ")));
         conditions
     }
 
@@ -150,17 +169,6 @@ impl Conditions {
 
     pub fn require(&mut self, clause: String) {
         self.clauses.push(clause);
-    }
-
-    /// Requires `column` to name this scope or one inside it.
-    pub fn within(&mut self, column: &str, scope: &Scope) {
-        let itself = self.bind(scope.as_str());
-        if scope.is_project() {
-            return self.require(format!("{column} = {itself}"));
-        }
-        // `0` is the character after `/`.
-        let (from, to) = (self.bind(format!("{scope}/")), self.bind(format!("{scope}0")));
-        self.require(format!("({column} = {itself} OR ({column} > {from} AND {column} < {to}))"));
     }
 
     /// The text that follows `WHERE`.

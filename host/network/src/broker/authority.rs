@@ -5,8 +5,9 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose,
 };
@@ -15,7 +16,6 @@ use rustls::pki_types::PrivateKeyDer;
 use tokio_rustls::TlsAcceptor;
 
 use super::server::{HTTP_1, provider};
-use crate::lock;
 
 const KEY: &str = "key.pem";
 /// Under a wildcard a sandbox can ask for any number of names.
@@ -53,7 +53,7 @@ impl Authority {
 
     /// Answers TLS as this host.
     pub(super) fn acceptor(&self, host: &str) -> io::Result<TlsAcceptor> {
-        let mut issued = lock(&self.issued);
+        let mut issued = self.issued.lock();
         if let Some(acceptor) = issued.get(host) {
             return Ok(acceptor.clone());
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use http::header::{CONTENT_TYPE, HOST};
 use http::uri::Authority;
@@ -12,6 +12,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::upgrade::{self, OnUpgrade};
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use prestage_model::Secret;
 
 use super::body::{self, Body};
@@ -20,7 +21,6 @@ use super::masks::Masks;
 use super::server::{Failure, Server};
 use super::{Binding, Broker, answer, websocket};
 use crate::intercept::Intercepted;
-use crate::lock;
 
 struct Connection {
     broker: Arc<Broker>,
@@ -52,11 +52,11 @@ pub async fn carry(broker: Arc<Broker>, Intercepted { host, port, client, upstre
         let mut builder = http1::Builder::new();
         let serving = builder.auto_date_header(false).serve_connection(TokioIo::new(client), service);
         serving.with_upgrades().await.map_err(io::Error::other)?;
-        let Some((client, server)) = lock(&connection.upgrade).take() else { return Ok(()) };
+        let Some((client, server)) = connection.upgrade.lock().take() else { return Ok(()) };
         websocket::relay(client, server, || connection.masks()).await
     };
     let mut bindings = connection.broker.bindings.subscribe();
-    let is_over = |bindings: &Vec<Binding>| lock(&connection.used).iter().any(|used| !connection.has(bindings, used));
+    let is_over = |bindings: &Vec<Binding>| connection.used.lock().iter().any(|used| !connection.has(bindings, used));
     tokio::select! {
         biased;
         _ = bindings.wait_for(is_over) => Err(io::Error::other("a binding that it used has ended")),
@@ -70,7 +70,7 @@ impl Connection {
     }
 
     fn masks(&self) -> Masks {
-        lock(&self.broker.hidden).masks()
+        self.broker.hidden.lock().masks()
     }
 
     /// An error ends the connection with no answer, as the server has ended its own.
@@ -98,7 +98,7 @@ impl Connection {
             let Some(client) = client else {
                 return Ok(self.refusal(StatusCode::BAD_GATEWAY, "the server switched protocols unasked"));
             };
-            *lock(&self.upgrade) = Some((client, upgrade::on(&mut response)));
+            *self.upgrade.lock() = Some((client, upgrade::on(&mut response)));
         }
         let masked = answer::masked(response, wanted, &self.masks());
         Ok(masked.unwrap_or_else(|reason| self.refusal(StatusCode::BAD_GATEWAY, reason)))
@@ -140,7 +140,7 @@ impl Connection {
             return Ok(None);
         }
         if let Some(login) = credentials.login() {
-            lock(&self.broker.hidden).add_login(Secret::new(login.as_bytes()));
+            self.broker.hidden.lock().add_login(Secret::new(login.as_bytes()));
         }
         credentials.header().map(Some).ok_or_else(|| "the bound value holds a line break or a control character".into())
     }
@@ -150,7 +150,7 @@ impl Connection {
             return Ok(None);
         }
         // From here on, the end of the binding cuts this connection.
-        lock(&self.used).insert(placeholder.into());
+        self.used.lock().insert(placeholder.into());
         let found = self.broker.values.value(placeholder).await.map_err(|error| error.message)?;
         let found = found.filter(|(_, hosts)| hosts.iter().any(|host| host.matches(&self.host, self.port)));
         Ok(found.map(|(value, _)| value).inspect(|value| self.broker.hide(value)))

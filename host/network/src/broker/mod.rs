@@ -16,17 +16,17 @@ mod server;
 mod websocket;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 pub use authority::Authority;
+use parking_lot::Mutex;
 use prestage_model::{BoundHost, Result, Secret};
 use tokio::sync::{OnceCell, watch};
 use tokio_rustls::TlsConnector;
 
 use self::masks::Hidden;
 use crate::intercept::{Carrying, Intercepted, Interceptor};
-use crate::lock;
 
 /// A placeholder, and the hosts that get a value for it.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -75,7 +75,7 @@ impl Broker {
 
     /// Masks this value in every later answer, whether its request carried it or not.
     pub fn hide(&self, value: &Secret) {
-        lock(&self.hidden).add(value);
+        self.hidden.lock().add(value);
     }
 
     async fn tls(&self) -> std::io::Result<&(Authority, TlsConnector)> {

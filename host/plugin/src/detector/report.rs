@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use prestage_model::handover::is_variable_name;
 use prestage_model::scan::{Evidence, Host, Pin, Place, Project, Scan, Service, Supply, Variable, Warning};
 
 use super::repository::leaves;
@@ -14,11 +15,7 @@ pub(super) fn check(report: &wit::Report) -> Result<(), String> {
     if let Some(path) = paths.find(|path| path.is_empty() || leaves(path)) {
         return Err(format!("`{path:.200}` is not a path within the repository"));
     }
-    let is_name = |name: &str| {
-        name.starts_with(|c: char| !c.is_ascii_digit())
-            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-    };
-    match report.variables.iter().find(|variable| !is_name(&variable.name)) {
+    match report.variables.iter().find(|variable| !is_variable_name(&variable.name)) {
         Some(variable) => Err(format!("`{:.200}` cannot name an environment variable", variable.name)),
         None => Ok(()),
     }

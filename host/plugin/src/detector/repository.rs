@@ -1,14 +1,13 @@
 //! All that a detector can see. Wherever the files come from, links, limits and text are settled here.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 
+use parking_lot::Mutex;
 use prestage_model::scan::{Place, Warning};
 use prestage_model::{Error, Result};
 
 use super::bindings::prestage::plugin::repository::ReadError;
 use super::listing::Listing;
-use crate::host::lock;
 
 /// The largest file that a detector gets.
 pub const MAX_FILE_BYTES: u64 = 8 << 20;
@@ -74,7 +73,7 @@ impl Repository {
         if let Some(path) = paths.iter().find(|path| leaves(path)) {
             return Err(Error::new("plugin.path", format!("asked for `{path:.200}`, which is outside the repository")));
         }
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let is_new = |path: &&str| self.listing.contains(path) && !state.texts.contains_key(*path);
         let mut new: Vec<&str> = paths.iter().map(String::as_str).filter(is_new).collect();
         new.sort_unstable();
@@ -122,12 +121,12 @@ impl Repository {
     }
 
     pub(super) fn warnings(&self) -> Vec<Warning> {
-        lock(&self.state).warnings.clone()
+        self.state.lock().warnings.clone()
     }
 
     /// Why the files could not be fetched, which is no fault of a detector.
     pub(super) fn failure(&self) -> Result<()> {
-        lock(&self.state).failure.clone().map_or(Ok(()), Err)
+        self.state.lock().failure.clone().map_or(Ok(()), Err)
     }
 }
 

@@ -1,9 +1,10 @@
 //! Notices when the token or session behind open streams stops counting. All the streams of one share the look.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use prestage::{Error, ErrorKind};
 use tokio::sync::watch;
 
@@ -19,16 +20,12 @@ pub struct Watches(Mutex<HashMap<Credential, watch::Sender<Option<Error>>>>);
 pub struct Watch(watch::Receiver<Option<Error>>);
 
 impl Watches {
-    fn lock(&self) -> MutexGuard<'_, HashMap<Credential, watch::Sender<Option<Error>>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn of(&self, api: &Arc<Api>, holder: &Holder) -> Watch {
         let begin = || {
             tokio::spawn(poll(api.clone(), holder.credential.clone()));
             watch::Sender::default()
         };
-        Watch(self.lock().entry(holder.credential.clone()).or_insert_with(begin).subscribe())
+        Watch(self.0.lock().entry(holder.credential.clone()).or_insert_with(begin).subscribe())
     }
 }
 
@@ -36,7 +33,7 @@ async fn poll(api: Arc<Api>, credential: Credential) {
     loop {
         tokio::time::sleep(POLL).await;
         let lapse = credential.check(&api).await.err().filter(|error| error.kind() == ErrorKind::Unauthenticated);
-        let mut watches = api.watches.lock();
+        let mut watches = api.watches.0.lock();
         if lapse.is_some() || watches.get(&credential).is_none_or(watch::Sender::is_closed) {
             if let Some(streams) = watches.remove(&credential) {
                 streams.send_replace(lapse);

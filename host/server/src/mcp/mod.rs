@@ -114,7 +114,7 @@ impl Server {
             let (peer, update) = (peer.clone(), ProgressNotificationParam::new(token.clone(), number));
             reports.spawn(async move { peer.notify_progress(update.with_message(message)).await });
         });
-        let (on_step, last) = (report.clone(), std::sync::Mutex::new(String::new()));
+        let (on_step, last) = (report.clone(), parking_lot::Mutex::new(String::new()));
         let watcher = Watcher::new(move |update| {
             if let Update::Event(event) = update
                 && let EventKind::StepStarted { name, .. } = &event.kind
@@ -123,7 +123,7 @@ impl Server {
             }
         });
         let progress = Progress::new(move |update| {
-            if last.lock().is_ok_and(|mut last| std::mem::replace(&mut *last, update.what.clone()) != update.what) {
+            if std::mem::replace(&mut *last.lock(), update.what.clone()) != update.what {
                 report(update.what);
             }
         });

@@ -29,9 +29,7 @@ impl Store {
     pub async fn put_agent_program(&self, preset: &str, program: &impl Serialize) -> Result<()> {
         let sql = "INSERT INTO agent_programs (preset, record) VALUES ($1, $2)
             ON CONFLICT (preset) DO UPDATE SET record = excluded.record";
-        let transaction = self.db.begin().await?;
-        transaction.execute(sql, params![preset, Value::json(program)?]).await?;
-        transaction.commit_durably().await
+        self.db.execute_durably(sql, params![preset, Value::json(program)?]).await.map(drop)
     }
 
     /// Every installed program.

@@ -7,9 +7,8 @@ use crate::sql::{Conditions, Value, params};
 impl Catalog {
     /// The ceilings that bind a scope: its own and those above it, widest scope first.
     pub async fn ceilings_over(&self, scope: &Scope) -> Result<Vec<Ceiling>> {
-        let chain: Vec<Scope> = scope.chain().collect();
-        let level = |up: usize| chain.get(up).unwrap_or(scope).as_str();
-        self.select_ceilings("scope IN ($1, $2, $3)", params![level(0), level(1), level(2)]).await
+        let conditions = Conditions::at_or_above(scope);
+        self.select_ceilings(&conditions.sql(), conditions.params).await
     }
 
     /// Every ceiling, or those within a scope, by scope.

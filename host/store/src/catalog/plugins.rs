@@ -8,11 +8,7 @@ use crate::sql::{Conditions, Value, params};
 impl Catalog {
     /// The records of the plugins at a scope and above it, or at every scope: widest scope first, then by name.
     pub async fn plugins<R: DeserializeOwned>(&self, reaching: Option<&Scope>) -> Result<Vec<R>> {
-        let mut conditions = Conditions::default();
-        if let Some(scope) = reaching {
-            let levels: Vec<String> = scope.chain().map(|level| conditions.bind(level.as_str())).collect();
-            conditions.require(format!("scope IN ({})", levels.join(", ")));
-        }
+        let conditions = reaching.map(Conditions::at_or_above).unwrap_or_default();
         let sql = format!("SELECT record FROM plugins WHERE {} ORDER BY scope, name", conditions.sql());
         self.db.query(&sql, conditions.params).await?.iter().map(|row| row.json(0)).collect()
     }

@@ -37,7 +37,7 @@ impl Catalog {
         let rows = self.db.query(&sql, params).await?;
         rows.iter()
             .map(|row| {
-                let (marked, archived) = (row.integer::<u8>(3)? == 1, row.integer::<u8>(4)? == 1);
+                let (marked, archived) = (row.flag(3)?, row.flag(4)?);
                 Ok(Profile { name: row.parse(0)?, scope: row.parse(1)?, revision: row.integer(2)?, marked, archived })
             })
             .collect()

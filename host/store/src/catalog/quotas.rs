@@ -63,9 +63,8 @@ impl Store {
 
 /// Refuses one more live sandbox in `project`. Call it in the transaction that makes one live.
 pub(crate) async fn check_room(db: &Transaction, project: &Scope) -> Result<()> {
-    let mut chain = Conditions::default();
-    let levels: Vec<_> = project.chain().map(|level| chain.bind(level.as_str())).collect();
-    let sql = format!("SELECT scope, sandboxes FROM quotas WHERE scope IN ({})", levels.join(", "));
+    let chain = Conditions::at_or_above(project);
+    let sql = format!("SELECT scope, sandboxes FROM quotas WHERE {}", chain.sql());
     let rows = db.query(&sql, chain.params).await?;
     let mut limits: Vec<(Scope, u32)> =
         rows.iter().map(|row| Ok((row.parse(0)?, row.integer(1)?))).collect::<Result<_>>()?;

@@ -48,7 +48,7 @@ impl Catalog {
     pub async fn secret(&self, scope: &Scope, name: &str) -> Result<Option<StoredSecret>> {
         let sql = "SELECT from_command, value, hosts FROM secrets WHERE scope = $1 AND name = $2";
         let Some(row) = self.db.find(sql, params![scope.as_str(), name]).await? else { return Ok(None) };
-        let from_command = row.integer::<u8>(0)? == 1;
+        let from_command = row.flag(0)?;
         let content = self.store.decrypt(&place(scope, name, from_command, row.text(2)?), row.bytes(1)?)?;
         let source = if from_command { SecretSource::Command(content) } else { SecretSource::Value(content) };
         Ok(Some(StoredSecret { source, hosts: hosts::decode(row.text(2)?)? }))
@@ -72,13 +72,13 @@ impl Catalog {
         let rows = self.db.query(&sql, params).await?;
         rows.iter()
             .map(|row| {
-                let (from_command, hosts) = (row.integer::<u8>(2)? == 1, hosts::decode(row.text(4)?)?);
+                let (from_command, hosts) = (row.flag(2)?, hosts::decode(row.text(4)?)?);
                 Ok(SecretEntry {
                     name: row.parse(0)?,
                     scope: row.parse(1)?,
                     from_command,
                     hosts,
-                    shared: row.integer::<u8>(5)? == 1,
+                    shared: row.flag(5)?,
                     updated: row.time(3)?,
                 })
             })

@@ -25,25 +25,17 @@ pub struct StoredVariable {
     pub saved: i64,
 }
 
-/// The condition for a scope and those above it.
-fn at_or_above(scope: &Scope) -> Conditions {
-    let mut conditions = Conditions::default();
-    let levels = scope.chain().map(|level| conditions.bind(level.as_str())).collect::<Vec<_>>().join(", ");
-    conditions.require(format!("scope IN ({levels})"));
-    conditions
-}
-
 impl Catalog {
     /// A number that changes whenever [`Catalog::variables_for`] would, and is 0 if no variable ever was there.
     pub async fn variables_stamp(&self, scope: &Scope) -> Result<i64> {
-        let conditions = at_or_above(scope);
+        let conditions = Conditions::at_or_above(scope);
         let sql = format!("SELECT COALESCE(MAX(saved), 0) FROM variables WHERE {}", conditions.sql());
         self.db.find(&sql, conditions.params).await?.map_or(Ok(0), |row| row.integer(0))
     }
 
     /// The variables at a scope and above it, widest scope first.
     pub async fn variables_for(&self, scope: &Scope) -> Result<Vec<StoredVariable>> {
-        self.select_variables(at_or_above(scope)).await
+        self.select_variables(Conditions::at_or_above(scope)).await
     }
 
     /// Every variable, or those within a scope, by scope and name.
@@ -63,8 +55,8 @@ impl Catalog {
         Ok(StoredVariable {
             scope: row.parse(0)?,
             name: row.parse(1)?,
-            value: (row.integer::<u8>(2)? == 0).then(value).transpose()?,
-            sensitive: row.integer::<u8>(3)? == 1,
+            value: (!row.flag(2)?).then(value).transpose()?,
+            sensitive: row.flag(3)?,
             hosts: hosts::decode(hosts)?,
             version: row.integer(4)?,
             saved: row.integer(5)?,

@@ -5,10 +5,11 @@ mod transaction;
 mod values;
 
 use std::error::Error as _;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use deadpool_postgres::{Object, Pool, PoolError};
+use parking_lot::Mutex;
 use prestage_model::{Error, Result};
 
 pub use self::transaction::{Purpose, Transaction};

@@ -4,8 +4,6 @@
 //! are the same. It also writes a receipt, which tells whether a commit that got no answer took effect. The server's
 //! own transaction ids cannot, since a crash may hand one out twice.
 
-use std::sync::PoisonError;
-
 use deadpool_postgres::Object;
 use prestage_model::{Context, Error, Result};
 use tokio::sync::Mutex;
@@ -118,19 +116,15 @@ impl Transaction {
                 Ok(())
             };
             match attempt.await {
-                Ok(()) => self.receipts().extend(state.receipt.take()),
+                Ok(()) => self.db.server.receipts.lock().extend(state.receipt.take()),
                 Err(failure) => patience.wait(failure).await?,
             }
         }
         Ok(())
     }
 
-    fn receipts(&self) -> std::sync::MutexGuard<'_, Vec<Receipt>> {
-        self.db.server.receipts.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn next_receipt(&self) -> Result<Receipt> {
-        if let Some(Receipt { writer, number }) = self.receipts().pop() {
+        if let Some(Receipt { writer, number }) = self.db.server.receipts.lock().pop() {
             return Ok(Receipt { writer, number: number + 1 });
         }
         Ok(Receipt { writer: getrandom::u64().or_fail("store", "get random bytes")? as i64, number: 1 })
