@@ -26,6 +26,7 @@ mod settings;
 mod setup;
 mod text;
 mod time;
+mod way_out;
 
 pub use automation::Automation;
 pub use bound::{BoundHost, Placeholder};

@@ -77,8 +77,9 @@ impl FromStr for Scope {
         if text.split('/').count() <= LEVELS && text.split('/').all(|level| level.parse::<Name>().is_ok()) {
             return Ok(Self(text.to_ascii_lowercase()));
         }
-        Err(Error::new("scope.invalid", format!("{text:?} is not a scope"))
-            .hint("write ORG, ORG/WORKSPACE or ORG/WORKSPACE/PROJECT, each of letters, digits, `.`, `_` and `-`"))
+        // In the message, since the parsers of flags and of files show no hint.
+        let rule = "write ORG, ORG/WORKSPACE or ORG/WORKSPACE/PROJECT, each of letters, digits, `.`, `_` and `-`";
+        Err(Error::new("scope.invalid", format!("{text:?} is not a scope: {rule}")))
     }
 }
 

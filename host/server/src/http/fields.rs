@@ -151,6 +151,11 @@ pub fn read<T: DeserializeOwned>(fields: Object) -> Result<T> {
             let (path, cause) = (error.path().to_string(), error.inner().to_string());
             // What comes before this quotes the value, which may be a secret in the wrong place.
             let message = match cause.rsplit_once(", expected ") {
+                Some((_, "struct Duration")) => format!(r#"`{path:.80}` must be like {{"secs": 90, "nanos": 0}}"#),
+                Some((_, "a boolean")) => format!("`{path:.80}` must be a boolean: true or false"),
+                Some((found, expected)) if found.starts_with("unknown variant") => {
+                    format!(r#"`{path:.80}` must be {expected}; one that takes a value is written {{"NAME": VALUE}}"#)
+                }
                 Some((_, expected)) => format!("`{path:.80}` must be {expected}"),
                 None if path == "." => format!("{cause:.300}"),
                 None => format!("`{path:.80}`: {cause:.300}"),

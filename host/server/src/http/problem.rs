@@ -50,7 +50,8 @@ pub fn status_of(error: &Error) -> StatusCode {
 }
 
 impl Problem {
-    fn new(status: StatusCode, Error { code, message, hint }: Error) -> Self {
+    fn new(status: StatusCode, error: Error) -> Self {
+        let (hint, Error { code, message, .. }) = (error.way_out().map(String::from), error);
         let title = status.canonical_reason().unwrap_or_default();
         Self { r#type: "about:blank", title, status: status.as_u16(), detail: message, code: code.into(), hint }
     }

@@ -56,9 +56,9 @@ impl Answer {
 }
 
 impl From<Error> for Answer {
-    fn from(Error { code, message, hint }: Error) -> Self {
-        let hint = hint.map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
-        Self { text: format!("error[{code}]: {message}{hint}"), is_error: true }
+    fn from(error: Error) -> Self {
+        let hint = error.way_out().map(|hint| format!("\nhint: {hint}")).unwrap_or_default();
+        Self { text: format!("error[{}]: {error}{hint}", error.code), is_error: true }
     }
 }
 

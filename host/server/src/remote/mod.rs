@@ -70,8 +70,14 @@ pub fn server(url: &str, token: &str, plain_http: bool) -> Result<Server> {
 async fn connect(client: Client, url: Url, bearer: HeaderValue) -> Result<UnixStream> {
     let origin = url.origin().ascii_serialization();
     let unreachable = |cause: String| {
-        Error::new("server.unreachable", format!("could not reach {origin}: {cause}"))
-            .hint("check PRESTAGE_SERVER, that `prestage serve` runs there, and that any proxy passes WebSockets")
+        Error::new("server.unreachable", format!("could not reach {origin}: {cause}")).hint(
+            match cause.contains("InvalidContentType") {
+                true => "it does not speak TLS: write http:// in PRESTAGE_SERVER, or put a TLS proxy in front of it",
+                false => {
+                    "check PRESTAGE_SERVER, that `prestage serve` runs there, and that any proxy passes WebSockets"
+                }
+            },
+        )
     };
     let failed = |error: reqwest::Error| unreachable(root_cause(&error).to_string());
     let request = client
