@@ -212,3 +212,23 @@ fn git_can_move_a_folder_that_came_with_the_checkout() {
     let repo = world.repo("shop", &[("src/deep/a", "1")]);
     assert_eq!(output_of(&world, &[repo.path()], "git mv src lib; git status -s"), "R  src/deep/a -> lib/deep/a\n");
 }
+
+#[test]
+fn files_in_git_lfs_are_warned_of() {
+    let world = World::new();
+    let repo = world.repo("shop", &[(".gitattributes", "# *.psd filter=lfs\n")]);
+    let url = format!("file://{}", repo.path());
+    let runs = || [repo.path(), &url].map(|source| world.run(&["run", source, "--", "true"]).ok());
+    assert!(runs().iter().all(|ran| !ran.stderr.contains("Git LFS")));
+    repo.commit("Track pictures", &[(".gitattributes", "*.psd filter=lfs diff=lfs merge=lfs -text\r\n")]);
+    assert!(runs().iter().all(|ran| ran.stderr.contains("Git LFS")));
+}
+
+#[test]
+fn the_agent_can_commit_for_a_user_who_has_no_git_name() {
+    let mut world = World::new();
+    let repo = world.repo("shop", &[("a", "")]).path().to_owned();
+    world.set("GIT_CONFIG_GLOBAL", "/dev/null");
+    let text = "git commit --quiet --allow-empty --message work; git log -1 --format=%an";
+    assert_eq!(output_of(&world, &[&repo], text), "sandbox\n");
+}

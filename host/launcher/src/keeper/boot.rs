@@ -61,10 +61,9 @@ impl Keeper {
 }
 
 fn gitconfig(author: &Author) -> String {
-    let quoted = |text: &String| text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', " ");
-    let settings = [("name", &author.name), ("email", &author.email)];
-    settings
-        .iter()
-        .filter_map(|(key, value)| Some(format!("[user]\n\t{key} = \"{}\"\n", quoted(value.as_ref()?))))
-        .collect()
+    let quoted = |text: &str| text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', " ");
+    // With no name or address, git would refuse the agent's commits.
+    let name = quoted(author.name.as_deref().unwrap_or("sandbox"));
+    let email = quoted(author.email.as_deref().unwrap_or("prestage@localhost"));
+    format!("[user]\n\tname = \"{name}\"\n\temail = \"{email}\"\n")
 }

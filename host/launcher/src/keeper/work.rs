@@ -32,7 +32,10 @@ impl Comparison {
 impl Keeper {
     pub(super) fn source(&self) -> Result<Source> {
         self.state(|state| state.record.source.clone()).ok_or_else(|| {
-            let id = &self.journal.id;
+            let (id, launch) = (&self.journal.id, self.launch());
+            if matches!(launch.status, Status::Failed | Status::Removed) {
+                return super::not_ready(&launch);
+            }
             Error::new("repo.none", format!("launch {id} has no repository"))
                 .hint(format!("copy its files out with `prestage exec {id} -- tar -c . > files.tar`"))
         })

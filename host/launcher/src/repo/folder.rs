@@ -32,7 +32,7 @@ pub struct Places {
 pub async fn places(git: &Git) -> Result<Option<Places>> {
     if !git.dir().is_dir() {
         return Err(Error::new("repo.none", format!("{} is not a folder", git.dir().display()))
-            .hint("name a folder or a git URL, or use --no-repo"));
+            .hint("name a folder that exists, or a whole git URL such as https://git.example.com/acme/shop.git"));
     }
     // In a bare repository this fails, but only at its last question.
     let args = ["rev-parse", "--show-object-format", "--path-format=absolute", "--git-common-dir", "--show-toplevel"];

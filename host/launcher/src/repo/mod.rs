@@ -3,6 +3,7 @@
 mod edits;
 pub(crate) mod folder;
 pub(crate) mod git;
+mod lfs;
 pub(crate) mod mirror;
 mod plain;
 pub(crate) mod reach;
@@ -166,6 +167,9 @@ impl Launcher {
         let url = if let Repository::Url(url) = repository { Some(url.as_str()) } else { None };
         let as_it_stands = reference.is_none() && source.checkout.as_ref().is_some_and(|top| top.join(".git").exists());
         submodules::add(self, &reach, &mut source, url, as_it_stands).await?;
+        if url.is_some() || source.checkout.is_some() {
+            lfs::warn(&mut source).await;
+        }
         Ok((Some(Source { owner: reach.owner, login: reach.given, ..source }), author))
     }
 
