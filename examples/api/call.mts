@@ -22,8 +22,8 @@ async function send(method: string, path: string, body?: object): Promise<Respon
     body: body && JSON.stringify(body),
   });
   if (!response.ok) {
-    const problem = (await response.json()) as { code: string; detail: string };
-    throw new Error(`${problem.code}: ${problem.detail}`);
+    const problem = (await response.json()) as { code: string; detail: string; hint: string | null };
+    throw new Error(`${problem.code}: ${problem.detail}\n${problem.hint ?? ""}`);
   }
   return response;
 }
@@ -42,6 +42,9 @@ async function* events(response: Response): AsyncGenerator<CallEvent> {
 }
 
 const [scope, url, command] = process.argv.slice(2);
+if (!command || !process.env.PRESTAGE_SERVER || !process.env.PRESTAGE_TOKEN) {
+  throw new Error("set PRESTAGE_SERVER and PRESTAGE_TOKEN, and give SCOPE REPO_URL COMMAND");
+}
 const launch = (await (await send("POST", "launches", { scope, repository: { url } })).json()) as Launch;
 if (launch.error) throw new Error(launch.error.message);
 

@@ -27,7 +27,8 @@ def send(method: str, path: str, body: object = None) -> HTTPResponse:
             Request(f"{os.environ['PRESTAGE_SERVER']}/v1/{path}", data, headers, method=method)
         )
     except HTTPError as refusal:
-        sys.exit("{code}: {detail}".format_map(json.load(refusal)))
+        problem = json.load(refusal)
+        sys.exit(f"{problem['code']}: {problem['detail']}\n{problem['hint'] or ''}")
     return response
 
 
@@ -63,4 +64,6 @@ def main(scope: str, url: str, command: str) -> int:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) != 4 or not {"PRESTAGE_SERVER", "PRESTAGE_TOKEN"} <= os.environ.keys():
+        sys.exit(__doc__)
     sys.exit(main(*sys.argv[1:]))

@@ -53,7 +53,8 @@ async fn customer(host: &Launcher, headers: &HeaderMap) -> Answer<Launcher> {
 
 fn refusal(error: Error) -> (StatusCode, Json<Error>) {
     let status = match error.kind() {
-        ErrorKind::Unauthenticated | ErrorKind::Denied => StatusCode::FORBIDDEN,
+        ErrorKind::Unauthenticated => StatusCode::UNAUTHORIZED,
+        ErrorKind::Denied => StatusCode::FORBIDDEN,
         ErrorKind::NotFound => StatusCode::NOT_FOUND,
         ErrorKind::Invalid | ErrorKind::Conflict | ErrorKind::Limit => StatusCode::BAD_REQUEST,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
