@@ -102,13 +102,24 @@ async fn show_output(mut process: Process) -> anyhow::Result<Ended> {
 /// The command's own code where it has one; otherwise ours, with the reason on stderr.
 pub fn exit_code(outcome: &Outcome) -> ExitCode {
     let because = |errno: i32, reason: &str| reason.ends_with(&io::Error::from_raw_os_error(errno).to_string());
-    let code = match outcome {
+    let (code, hint) = match outcome {
         Outcome::Exited { code } => return ExitCode::from(*code as u8),
-        Outcome::TimedOut => TIMED_OUT,
-        Outcome::DidNotRun { reason } if because(libc::ENOENT, reason) => NOT_FOUND,
-        Outcome::DidNotRun { reason } if because(libc::EACCES, reason) => CANNOT_RUN,
-        Outcome::DidNotRun { .. } | Outcome::Unknown { .. } => OWN_FAILURE,
+        Outcome::TimedOut => (TIMED_OUT, Some("give it longer with --timeout")),
+        Outcome::DidNotRun { reason } if because(libc::ENOENT, reason) => (NOT_FOUND, Some(to_find(reason))),
+        Outcome::DidNotRun { reason } if because(libc::EACCES, reason) => {
+            (CANNOT_RUN, Some("make it executable, or name its interpreter first, as in `bash FILE`"))
+        }
+        Outcome::DidNotRun { .. } => (OWN_FAILURE, None),
+        Outcome::Unknown { .. } => (OWN_FAILURE, Some("look at the sandbox's state before you repeat it")),
     };
-    output::report(&anyhow::anyhow!("{}", events::outcome(outcome)));
+    output::complain("error:", &events::outcome(outcome), hint);
     ExitCode::from(code)
+}
+
+/// The way to a program that was not found. The reason starts with its name.
+fn to_find(reason: &str) -> &'static str {
+    match reason.rsplit_once(": ").is_some_and(|(program, _)| program.contains(' ')) {
+        true => "give the program and each argument as a word of its own, or use `bash -c 'TEXT'`",
+        false => "check its spelling; the image or the setup script must install it",
+    }
 }

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use bytesize::ByteSize;
 use prestage::Launcher;
 use prestage::launch::{FindLaunch, NewLaunch, Repository, SecretValues};
-use prestage::model::{BackendKind, Choice, FailurePolicy, LaunchId, Limits, Scope, Setup, StartedBy};
+use prestage::model::{BackendKind, Choice, FailurePolicy, LaunchId, Scope, Setup, StartedBy};
 use prestage::profiles::read_script;
 
-use crate::commands::profile::settings::one_of;
+use crate::commands::flags::{LimitFlags, one_of};
 use crate::network_flags::NetworkFlags;
+use crate::scope::here;
 
 pub const BACKENDS: &[&str] = &["native", "docker", "kubernetes"];
 
@@ -37,7 +37,7 @@ pub async fn resolve_id(launcher: &Launcher, id: &str) -> prestage::Result<Launc
 #[derive(clap::Args)]
 pub struct LaunchFlags {
     /// A folder or a git URL [default: the checkout that you are in]
-    repo: Option<String>,
+    pub repo: Option<String>,
     /// Check out this branch, tag or commit, without local edits
     #[arg(long = "ref", value_name = "REF")]
     reference: Option<String>,
@@ -82,15 +82,8 @@ pub struct LaunchFlags {
     /// Where the sandbox runs [default: PRESTAGE_BACKEND, or native, or docker where native cannot run]
     #[arg(long, value_parser = one_of::<BackendKind>(BACKENDS), help_heading = "Sandbox")]
     backend: Option<BackendKind>,
-    /// Limit memory, such as 4GiB [default: three quarters of the machine's]
-    #[arg(long, value_name = "SIZE", help_heading = "Sandbox")]
-    memory: Option<ByteSize>,
-    /// Limit processor time [default: an equal share]
-    #[arg(long, value_name = "CORES", help_heading = "Sandbox")]
-    cpus: Option<f64>,
-    /// Limit processes and threads [default: 8192]
-    #[arg(long, value_name = "COUNT", help_heading = "Sandbox")]
-    processes: Option<u64>,
+    #[command(flatten)]
+    limits: LimitFlags,
 
     #[command(flatten)]
     network: NetworkFlags,
@@ -144,7 +137,7 @@ impl LaunchFlags {
         let repository = match self.repo {
             Some(named) => Some(Repository::parse(&named)),
             None if self.no_repo => None,
-            None => Some(Repository::Around(std::env::current_dir()?)),
+            None => Some(Repository::Around(here()?)),
         };
         Ok(NewLaunch {
             id: None,
@@ -155,11 +148,7 @@ impl LaunchFlags {
             secret_values,
             image: self.image,
             backend: self.backend,
-            limits: Limits {
-                memory: self.memory.map(|size| size.as_u64()),
-                cpus: self.cpus,
-                processes: self.processes,
-            },
+            limits: self.limits.into(),
             network: self.network.into_changes()?,
             started_by: StartedBy::Person,
             ..NewLaunch::default()

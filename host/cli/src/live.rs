@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use console::{Term, style};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use prestage::launch::{Update, Watcher};
 use prestage::model::{EventKind, Outcome};
 use prestage::{Launcher, Operation};
@@ -20,8 +20,9 @@ const LINES_AFTER_FAILURE: usize = 20;
 
 /// Runs an operation that sets a sandbox up, and shows it on stderr.
 pub async fn shown<O: Operation>(launcher: &Launcher, operation: O) -> prestage::Result<O::Output> {
-    let view = Arc::new(Mutex::new(View { on_terminal: io::stderr().is_terminal(), ..View::default() }));
-    let (progress, drawn) = (ProgressView::default(), view.clone());
+    let view = View { on_terminal: io::stderr().is_terminal(), ..View::default() };
+    let (progress, view) = (ProgressView::among(view.bars.clone()), Arc::new(Mutex::new(view)));
+    let drawn = view.clone();
     let watcher = Watcher::new(move |update| drawn.lock().unwrap_or_else(PoisonError::into_inner).show(update));
     let result = launcher.with_progress(progress.progress()).with_watcher(watcher).run(operation).await;
     view.lock().unwrap_or_else(PoisonError::into_inner).clear();
@@ -37,6 +38,8 @@ pub fn readable_lines(bytes: &[u8]) -> Vec<String> {
 #[derive(Default)]
 struct View {
     on_terminal: bool,
+    /// Shared with the bar of a download or a build, so that neither draws over the other.
+    bars: MultiProgress,
     bar: Option<ProgressBar>,
     step: String,
     recent: VecDeque<String>,
@@ -119,7 +122,7 @@ impl View {
         let name = self.fitted(step);
         let bar = self.bar.get_or_insert_with(|| {
             let template = ProgressStyle::with_template("{spinner:.cyan} {prefix:.bold} {elapsed:.dim}{msg}");
-            let bar = ProgressBar::new_spinner().with_style(template.expect("a valid template"));
+            let bar = self.bars.add(ProgressBar::new_spinner().with_style(template.expect("a valid template")));
             bar.enable_steady_tick(Duration::from_millis(80));
             bar
         });
@@ -148,10 +151,7 @@ impl View {
     }
 
     fn print(&self, line: impl std::fmt::Display) {
-        match &self.bar {
-            Some(bar) => bar.suspend(|| output::say(line)),
-            None => output::say(line),
-        }
+        self.bars.suspend(|| output::say(line));
     }
 
     fn clear(&mut self) {

@@ -2,7 +2,7 @@
 
 use prestage::model::network::{AccessChange, Mode, NetworkChanges, Rule};
 
-use crate::commands::profile::settings::one_of;
+use crate::commands::flags::one_of;
 
 const MODES: &[&str] = &["open", "allowlist", "none"];
 

@@ -69,12 +69,26 @@ pub fn warning(text: &str) -> String {
 
 /// Shows an error with its code and hint.
 pub fn report(error: &anyhow::Error) {
-    let known = error.downcast_ref::<prestage::Error>();
-    let label = known.map_or("error:".into(), |known| format!("error[{}]:", known.code));
-    say(format_args!("{} {}", style(label).for_stderr().red().bold(), plain(&format!("{error:#}"))));
-    if let Some(hint) = known.and_then(|known| known.hint.as_ref()) {
+    let error = coded(error);
+    complain(&format!("error[{}]:", error.code), &error.message, error.way_out());
+}
+
+/// Any failure in the library's form, which has a code.
+pub fn coded(error: &anyhow::Error) -> prestage::Error {
+    error.downcast_ref().cloned().unwrap_or_else(|| prestage::Error::new("cli", format!("{error:#}")))
+}
+
+/// Shows a failure under a label.
+pub fn complain(label: &str, message: &str, hint: Option<&str>) {
+    say(format_args!("{} {}", style(label).for_stderr().red().bold(), plain(message)));
+    if let Some(hint) = hint {
         say(format_args!("\n{} {}", style("hint:").for_stderr().cyan().bold(), plain(hint)));
     }
+}
+
+/// Ends the program as clap does for wrong usage.
+pub fn wrong_usage(message: &str) -> ! {
+    clap::Error::raw(clap::error::ErrorKind::InvalidValue, plain(message) + "\n").exit()
 }
 
 /// Whether the reader of our output has simply had enough.

@@ -4,16 +4,20 @@ use std::io::{self, IsTerminal};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use prestage::{Progress, ProgressUpdate};
 
 use crate::output;
 
 /// The place where progress shows. A bar goes away when its work ends, or when this is dropped.
-#[derive(Default)]
 pub struct ProgressView(Arc<Mutex<Shown>>);
 
 impl ProgressView {
+    /// Its bar goes under the others of `bars`.
+    pub fn among(bars: MultiProgress) -> Self {
+        Self(Arc::new(Mutex::new(Shown { bars, what: String::new(), bar: None, past_half: false })))
+    }
+
     /// The callback that draws here.
     pub fn progress(&self) -> Progress {
         let shown = self.0.clone();
@@ -31,8 +35,8 @@ fn lock(shown: &Mutex<Shown>) -> MutexGuard<'_, Shown> {
     shown.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-#[derive(Default)]
 struct Shown {
+    bars: MultiProgress,
     what: String,
     bar: Option<ProgressBar>,
     /// Whether the latest plain line said that half is done.
@@ -59,7 +63,7 @@ impl Shown {
     }
 
     fn draw(&mut self, is_new: bool, done: u64, total: Option<u64>) {
-        let bar = self.bar.get_or_insert_with(ProgressBar::no_length);
+        let bar = self.bar.get_or_insert_with(|| self.bars.add(ProgressBar::no_length()));
         if is_new || bar.length() != total {
             let template = match total {
                 Some(_) => "{spinner:.cyan} {bar:24.cyan/dim} {percent:>3}% {elapsed:>3.dim} {wide_msg}",
@@ -74,8 +78,7 @@ impl Shown {
     }
 
     fn clear(&mut self) {
-        if let Some(bar) = std::mem::take(self).bar {
-            bar.finish_and_clear();
-        }
+        (self.what, self.past_half) = (String::new(), false);
+        self.bar.take().inspect(ProgressBar::finish_and_clear);
     }
 }

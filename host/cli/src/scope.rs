@@ -1,7 +1,9 @@
 //! The `--scope` flag, which defaults to the current repository's project.
 
+use std::path::PathBuf;
+
 use prestage::Launcher;
-use prestage::model::Scope;
+use prestage::model::{Context, Scope};
 use prestage::projects::FindProject;
 
 use crate::output;
@@ -17,9 +19,15 @@ impl ScopeFlag {
     pub async fn resolve(self, launcher: &Launcher) -> anyhow::Result<Scope> {
         match self.scope {
             Some(scope) => Ok(scope),
-            None => Ok(launcher.run(FindProject { folder: std::env::current_dir()? }).await?),
+            None => Ok(launcher.run(FindProject { folder: here()? }).await?),
         }
     }
+}
+
+/// The current folder.
+pub fn here() -> prestage::Result<PathBuf> {
+    let found = std::env::current_dir().or_fail("cli", "find the current folder");
+    found.map_err(|error| error.hint("`cd` to one that still exists"))
 }
 
 /// The flags of a command that lists what scopes keep.
@@ -62,9 +70,12 @@ impl ListFlags {
     }
 }
 
-/// Says that a scope is new, so that a typing slip shows at once.
+/// Says that a scope is new, so that a typing slip or a forgotten `--scope` shows at once.
 pub fn note_if_new(new_scope: bool, scope: &Scope) {
     if new_scope {
         output::note(format!("Made the new scope {scope}."));
+    }
+    if scope.as_str() == Scope::NO_REPOSITORY {
+        output::note("This is only for launches with --no-repo; for others, give --scope or run it in a checkout.");
     }
 }

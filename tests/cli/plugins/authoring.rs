@@ -140,3 +140,15 @@ fn components_built_for_version_0_1_0_still_run() {
         author(&world, &["test", name]).ok();
     }
 }
+
+#[test]
+fn a_project_that_was_edited_since_its_build_is_not_added() {
+    let world = World::bare();
+    let built = world.file("keys/plugin.wasm", "");
+    fs::File::open(built).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    world.file("keys/target/debug/made.rs", "");
+    world.typed("plugin add keys --scope acme").exits(125).says("is not WebAssembly");
+    world.file("keys/src/lib.rs", "");
+    world.typed("plugin add keys --scope acme").exits(125).says("has changed since it was built");
+    world.typed("plugin add keys/plugin.wasm --scope acme").exits(125).says("is not WebAssembly");
+}

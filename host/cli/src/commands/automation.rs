@@ -6,7 +6,7 @@ use prestage::model::{self, Choice, Name, Schedule, Scope};
 use prestage::projects::locate;
 
 use crate::output;
-use crate::scope::{ListFlags, ScopeFlag};
+use crate::scope::{ListFlags, ScopeFlag, here};
 
 /// Store a launch under a name, and start it
 #[derive(clap::Subcommand)]
@@ -142,7 +142,7 @@ impl Target {
 
 impl Add {
     async fn run(self, launcher: &Launcher) -> anyhow::Result<()> {
-        let here = std::env::current_dir()?;
+        let here = here()?;
         let is_here = self.target.scope.scope.is_none();
         let (name, scope) = (self.target.name, self.target.scope.resolve(launcher).await?);
         // A project that is bound to no repository has only the folder that it was found from.

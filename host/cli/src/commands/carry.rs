@@ -36,10 +36,9 @@ impl Cp {
                     .run(CopyIn { id: resolve_id(launcher, id).await?, from: self.from.into(), to: to.into() })
                     .await?;
             }
-            _ => {
-                let rule = "exactly one side of a copy is ID:PATH; write a host path that has a colon as ./PATH\n";
-                clap::Error::raw(clap::error::ErrorKind::InvalidValue, rule).exit();
-            }
+            _ => output::wrong_usage(
+                "exactly one side of a copy is ID:PATH; write a host path that has a colon as ./PATH",
+            ),
         }
         Ok(())
     }
@@ -61,9 +60,10 @@ pub struct Port {
     json: bool,
 }
 
-fn ports(text: &str) -> Result<(Option<u16>, u16), std::num::ParseIntError> {
+fn ports(text: &str) -> Result<(Option<u16>, u16), &'static str> {
     let (local, port) = text.split_once(':').map_or((None, text), |(local, port)| (Some(local), port));
-    Ok((local.map(str::parse).transpose()?, port.parse::<std::num::NonZeroU16>()?.get()))
+    let ports = local.map(str::parse).transpose().ok().zip(port.parse().ok().filter(|port| *port != 0));
+    ports.ok_or("write a port from 1 to 65535, as in 3000 or 15432:5432")
 }
 
 impl Port {

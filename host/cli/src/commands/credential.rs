@@ -1,7 +1,7 @@
 use prestage::Launcher;
 use prestage::projects::{GitCredential, RemoveGitCredential, SetGitCredential};
 
-use super::secret::read_value;
+use super::prompt::read_text;
 use crate::output;
 use crate::scope::ScopeFlag;
 
@@ -37,7 +37,7 @@ impl Credential {
         match self {
             Self::Set { target: Target { scope, repo }, username } => {
                 let scope = scope.resolve(launcher).await?;
-                let password = String::from_utf8(read_value("the git token", "project credential set")?)?;
+                let password = read_text("the git token", "project credential set")?;
                 let credential = GitCredential { username, password };
                 let url = launcher.run(SetGitCredential { scope: scope.clone(), repository: repo, credential }).await?;
                 output::note(format!("Stored. {scope} sends it to {url}, and nowhere else."));

@@ -7,7 +7,7 @@ use prestage::variables::{
 };
 use prestage::{Error, Launcher};
 
-use super::secret::read_value;
+use super::prompt::read_text;
 use crate::binding::{BindingFlags, only_for};
 use crate::output;
 use crate::scope::{ListFlags, ScopeFlag, note_if_new};
@@ -123,12 +123,11 @@ fn with_values(words: &[String], sensitive: bool, hosts: Option<Vec<BoundHost>>)
             }
             None => {
                 let command = format!("env set {word}{}", if sensitive { " --sensitive" } else { "" });
-                match String::from_utf8(read_value(word, &command)?) {
-                    Ok(value) if value.is_empty() => {
+                match read_text(word, &command)? {
+                    value if value.is_empty() => {
                         return Err(refusal("the value is empty", "for an empty value, write NAME="));
                     }
-                    Ok(value) => (word.as_str(), value),
-                    Err(_) => return Err(refusal("the value is not UTF-8 text", "encode it, as with `base64`")),
+                    value => (word.as_str(), value),
                 }
             }
         };

@@ -33,7 +33,7 @@ pub struct Exec {
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     timeout: Option<Duration>,
     /// The program and its arguments
-    #[arg(last = true, required_unless_present = "text")]
+    #[arg(trailing_var_arg = true, required_unless_present = "text")]
     command: Vec<String>,
     #[command(flatten)]
     call: CallFlags,

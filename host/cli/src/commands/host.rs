@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use prestage::model::BackendKind;
 use prestage::{Launcher, launch};
 
-use super::profile::settings::one_of;
+use super::flags::one_of;
 use crate::launch_flags::BACKENDS;
 use crate::{OWN_FAILURE, output};
 

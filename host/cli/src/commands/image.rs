@@ -81,7 +81,9 @@ impl Images {
         match self.action {
             Action::Import { name, file, json } => {
                 let piped = file.as_os_str() == "-";
-                anyhow::ensure!(!piped || !std::io::stdin().is_terminal(), "pipe a tar into this, or name a file");
+                if piped && std::io::stdin().is_terminal() {
+                    output::wrong_usage("standard input is a terminal: pipe a tar into this, or name a file");
+                }
                 let file = if piped { "/dev/stdin".into() } else { std::path::absolute(file)? };
                 announce(&live::shown(launcher, ImportImage { name, file }).await?, json)?;
             }

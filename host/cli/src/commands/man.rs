@@ -5,7 +5,9 @@ use clap::CommandFactory;
 
 /// Write the manual pages into a folder, for a package
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  prestage man target/man")]
 pub struct Man {
+    /// Where the pages go
     folder: PathBuf,
 }
 

@@ -10,6 +10,9 @@ mod completions;
 mod credential;
 mod env;
 mod exec;
+pub mod flags;
+#[cfg(test)]
+mod help_tests;
 mod history;
 mod host;
 mod image;
@@ -22,10 +25,11 @@ mod migrate;
 mod network;
 mod operate;
 mod plugin;
-pub mod profile;
+mod profile;
 mod project;
+mod prompt;
 mod push;
-pub mod run;
+mod run;
 mod scan;
 mod secret;
 mod serve;
@@ -40,6 +44,11 @@ use prestage::Launcher;
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
+#[command(after_help = "Examples:
+  prestage scan                  # how to run this repository
+  prestage setup                 # set it up, and keep that as its profile
+  prestage run --agent claude    # a warm sandbox with the agent in it
+  prestage pull                  # the agent's work, as a branch")]
 pub enum Command {
     Run(run::Run),
     Launch(run::Launch),
@@ -49,12 +58,14 @@ pub enum Command {
     Port(carry::Port),
     Calls(calls::Calls),
     Finish(calls::Finish),
+    #[command(aliases = ["list", "ps", "status"])]
     Ls(history::Ls),
     Timeline(history::Timeline),
     Logs(history::Logs),
     Stop(lifecycle::Stop),
     Start(lifecycle::Start),
     Restart(lifecycle::Restart),
+    #[command(alias = "remove")]
     Rm(lifecycle::Rm),
     Diff(work::Diff),
     Pull(work::Pull),

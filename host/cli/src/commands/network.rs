@@ -20,7 +20,7 @@ pub enum Network {
         flags: NetworkFlags,
     },
     /// List the ceilings at a scope, above it and inside it
-    #[command(after_help = "Example:\n  prestage network list --scope acme")]
+    #[command(alias = "ls", after_help = "Example:\n  prestage network list --scope acme")]
     List(ListFlags),
     /// List the presets that an allowlist can name
     #[command(after_help = "Example:\n  prestage network presets")]

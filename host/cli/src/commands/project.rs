@@ -3,7 +3,7 @@ use prestage::model::{Name, Scope};
 use prestage::projects::{AddProject, AddedProject, ListProjects, RemoveProject, ShowProject, locate};
 
 use crate::output;
-use crate::scope::ScopeFlag;
+use crate::scope::{ScopeFlag, here};
 
 /// Tie repositories to projects, and see what each scope keeps
 #[derive(clap::Subcommand)]
@@ -61,7 +61,9 @@ impl Project {
                 let AddedProject { project, warnings } =
                     launcher.run(AddProject { scope, repositories: located(&repo)? }).await?;
                 output::note(match project.repositories.join(" and ") {
-                    none if none.is_empty() => format!("{} exists, with no repository.", project.scope),
+                    none if none.is_empty() => {
+                        format!("{} exists, with no repository; for a project, `--repo URL` binds one.", project.scope)
+                    }
                     bound => format!("Checkouts of {bound} launch in {}.", project.scope),
                 });
                 warnings.iter().for_each(output::warn);
@@ -107,7 +109,7 @@ impl Project {
     }
 }
 
-fn located(repositories: &[String]) -> std::io::Result<Vec<String>> {
-    let here = std::env::current_dir()?;
+fn located(repositories: &[String]) -> prestage::Result<Vec<String>> {
+    let here = here()?;
     Ok(repositories.iter().map(|repository| locate(&here, repository)).collect())
 }

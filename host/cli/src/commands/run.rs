@@ -21,6 +21,9 @@ use crate::{live, output};
 pub struct Run {
     #[command(flatten)]
     flags: LaunchFlags,
+    /// The rest of a command that lacks its `--`
+    #[arg(hide = true)]
+    misplaced: Vec<String>,
     /// Go on in a stopped launch
     #[arg(long, value_name = "ID", conflicts_with_all = NEW_LAUNCH_ONLY, help_heading = None)]
     resume: Option<String>,
@@ -34,6 +37,7 @@ pub struct Run {
 
 impl Run {
     pub async fn run(self, launcher: &Launcher) -> anyhow::Result<ExitCode> {
+        self.refuse_misplaced_command();
         let command = self.agent.as_ref().map(|agent| agent.command(&self.command)).unwrap_or(self.command);
         let Some(id) = self.resume else {
             let agent = self.agent.map_or(AgentChoice::None, AgentChoice::Given);
@@ -45,6 +49,20 @@ impl Run {
         let role = if launch.status == Status::Ready { Role::Agent } else { Role::LastAgent };
         live::shown(launcher, Start { id: launch.id.clone() }).await?;
         run_agent(launcher, &launch.id, command, role).await
+    }
+
+    /// `run npm test` and `run claude` would take the program for the repository.
+    fn refuse_misplaced_command(&self) {
+        let Some(first) = &self.flags.repo else { return };
+        let is_word = first.chars().all(|c| c.is_ascii_alphanumeric()) && !std::path::Path::new(first).is_dir();
+        if !self.misplaced.is_empty() {
+            output::wrong_usage("a command goes after `--`, as in `prestage run -- npm test`");
+        } else if is_word && self.command.is_empty() && self.agent.is_none() {
+            let flag = if first.parse::<Preset>().is_ok() { "--agent" } else { "--" };
+            output::wrong_usage(&format!(
+                "{first} is not a folder; to start a program, use `prestage run {flag} {first}`"
+            ));
+        }
     }
 }
 
@@ -83,6 +101,11 @@ async fn launch(launcher: &Launcher, request: NewLaunch) -> prestage::Result<mod
     let launch = live::shown(launcher, request).await?;
     if wants_default && launch.profile.is_none() && launch.status == Status::Ready {
         output::note("This project has no default profile, so nothing was set up; `prestage setup` would make one.");
+        if launch.scope.is_local() {
+            output::note(
+                "If a team keeps its profile, bind it with `prestage project add ORG/WORKSPACE/PROJECT --repo .`",
+            );
+        }
     }
     Ok(launch)
 }
@@ -151,7 +174,7 @@ pub fn print_launch(launched: anyhow::Result<model::Launch>, id: Option<&LaunchI
         Ok(launch) if json => output::json(launch)?,
         Ok(launch) if launch.error.is_none() => output::line(launch.id.as_str())?,
         Err(error) if json => {
-            let error = error.downcast_ref().cloned().unwrap_or_else(|| prestage::Error::new("cli", error.to_string()));
+            let error = output::coded(error);
             let refused = serde_json::json!({
                 "id": id, "status": Status::Failed, "profile": null, "warm": false, "warnings": [], "error": error,
             });

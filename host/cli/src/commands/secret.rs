@@ -1,9 +1,8 @@
-use std::io::{IsTerminal, Read};
-
-use prestage::model::{Context, SecretRef};
-use prestage::secrets::{self, CheckSecret, ListSecrets, RemoveSecret, SecretContent, SetSecret, ShareSecret};
+use prestage::model::SecretRef;
+use prestage::secrets::{CheckSecret, ListSecrets, RemoveSecret, SecretContent, SetSecret, ShareSecret};
 use prestage::{Error, Launcher};
 
+use super::prompt::read_value;
 use crate::binding::{BindingFlags, only_for};
 use crate::output;
 use crate::scope::{ListFlags, ScopeFlag, note_if_new};
@@ -16,6 +15,7 @@ pub enum Secret {
     #[command(after_help = "Example:\n  prestage secret set NPM_TOKEN --scope acme/web/shop\n  \
         prestage secret set NPM_TOKEN --scope acme --host npm.example.com\n  \
         prestage secret set NPM_TOKEN --scope acme --command 'op read op://ci/npm/token'")]
+    #[command(alias = "add")]
     Set {
         #[command(flatten)]
         target: Target,
@@ -131,26 +131,4 @@ impl Secret {
         }
         Ok(())
     }
-}
-
-/// A value from stdin or a hidden prompt. `command` is the one that is asking.
-pub fn read_value(name: &str, command: &str) -> prestage::Result<Vec<u8>> {
-    let stdin = std::io::stdin();
-    let mut raw = Vec::new();
-    if stdin.is_terminal() {
-        raw =
-            rpassword::prompt_password(format!("Value of {name}: ")).or_fail("secret.value", "read the value")?.into();
-        // The rest of a paste would be missing from the value, and the user's shell would run it.
-        if rustix::io::ioctl_fionread(&stdin).is_ok_and(|waiting| waiting > 0) {
-            let _ = rustix::termios::tcflush(&stdin, rustix::termios::QueueSelector::IFlush);
-            return Err(Error::new(
-                "secret.value",
-                "the prompt takes one line and was given more, so nothing was stored",
-            )
-            .hint(format!("put the value in a file and run `prestage {command} < FILE`")));
-        }
-    } else {
-        stdin.take(2 * secrets::MAX_SECRET_BYTES as u64).read_to_end(&mut raw).or_fail("secret.value", "read stdin")?;
-    }
-    Ok(secrets::without_wrapping(&raw).expose().into())
 }

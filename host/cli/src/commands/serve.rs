@@ -1,4 +1,4 @@
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroU32;
 
 use prestage::Launcher;
@@ -17,8 +17,9 @@ use crate::output;
   prestage serve
   prestage serve --listen 0.0.0.0:7433 --public-url https://prestage.example.com")]
 pub struct Serve {
-    /// Where to listen; with port 0 the system chooses one
+    /// Where to listen; a port alone is on loopback, and with port 0 the system chooses one
     #[arg(long, env = "PRESTAGE_LISTEN", value_name = "ADDRESS:PORT", default_value_t = Settings::default().listen)]
+    #[arg(value_parser = address)]
     listen: SocketAddr,
     /// A name that clients use for this server, such as that of a proxy in front of it; the first is used in links
     #[arg(long, env = "PRESTAGE_PUBLIC_URL", value_name = "URL", value_delimiter = ',')]
@@ -31,6 +32,13 @@ pub struct Serve {
     streams: u32,
     #[command(flatten)]
     operate: super::operate::Operate,
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    match text.strip_prefix("localhost:").unwrap_or(text).parse::<u16>() {
+        Ok(port) => Ok((Ipv4Addr::LOCALHOST, port).into()),
+        Err(_) => text.parse().map_err(|_| "write 127.0.0.1:7433 for this machine alone, or 0.0.0.0:7433 for any"),
+    }
 }
 
 impl Serve {

@@ -10,7 +10,7 @@ use crate::scope::ListFlags;
 #[command(after_help = "Example:\n  prestage snapshot list --all")]
 pub enum Snapshot {
     /// List snapshots, most recently used first
-    #[command(after_help = "Example:\n  prestage snapshot list --scope acme")]
+    #[command(alias = "ls", after_help = "Example:\n  prestage snapshot list --scope acme")]
     List(ListFlags),
     /// Remove snapshots, so that the next launch runs setup again
     #[command(after_help = "Example:\n  prestage snapshot rm 9c41d07a")]

@@ -3,9 +3,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use prestage::access::{self, CreateToken, ListTokens, RevokeToken, Role, WhoAmI};
 use prestage::model::{Name, Scope};
-use prestage::{Caller, Launcher};
+use prestage::{Caller, Error, Launcher};
 
-use super::profile::settings::one_of;
+use super::flags::one_of;
 use crate::output;
 
 /// Make, list and revoke the tokens that a server takes
@@ -49,7 +49,8 @@ pub enum Token {
     /// End a token at once, with every token that it made
     #[command(after_help = "Example:\n  prestage token revoke 4f7k2m9x1c")]
     Revoke {
-        /// Its id, as the list shows it
+        /// Its id, or a name that no other token has
+        #[arg(value_name = "ID|NAME")]
         id: String,
     },
     /// Show the token that this command uses
@@ -65,7 +66,10 @@ impl Token {
     pub async fn run(self, launcher: &Launcher) -> anyhow::Result<()> {
         match self {
             Self::Create { name, scope, role, expires, json, .. } => {
-                let expires = expires.map(|life| Timestamp::now().checked_add(life)).transpose()?;
+                let expires = expires.map(|life| Timestamp::now().checked_add(life)).transpose();
+                let expires = expires.unwrap_or_else(|_| {
+                    output::wrong_usage("--expires is too far off; leave it out for a token that never ends")
+                });
                 let created = launcher.run(CreateToken { name, scope, role, expires }).await?;
                 if json {
                     return Ok(output::json(&created)?);
@@ -82,7 +86,7 @@ impl Token {
                 tokens => output::table(HEADER, tokens.iter().map(row))?,
             },
             Self::Revoke { id } => {
-                let name = launcher.run(RevokeToken { id }).await?.name;
+                let name = launcher.run(RevokeToken { id: id_of(launcher, id).await? }).await?.name;
                 output::note(format!("Revoked `{name}`, and any token that it made."));
             }
             Self::Show { json } => match launcher.run(WhoAmI {}).await? {
@@ -92,6 +96,19 @@ impl Token {
             },
         }
         Ok(())
+    }
+}
+
+async fn id_of(launcher: &Launcher, given: String) -> prestage::Result<String> {
+    // Whoever may not list tokens gets the answer of the revocation itself.
+    let tokens = launcher.run(ListTokens::default()).await.unwrap_or_default();
+    let named: Vec<_> = tokens.iter().filter(|token| token.name.as_str().eq_ignore_ascii_case(&given)).collect();
+    match named[..] {
+        _ if tokens.iter().any(|token| token.id == given) => Ok(given),
+        [] => Ok(given),
+        [only] => Ok(only.id.clone()),
+        _ => Err(Error::new("token.invalid", format!("several tokens are named `{given}`"))
+            .hint("give an id; `prestage token list` shows them")),
     }
 }
 

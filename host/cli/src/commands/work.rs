@@ -2,17 +2,41 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use console::style;
-use prestage::{Launcher, launch};
+use prestage::model::LaunchId;
+use prestage::{Error, Launcher, launch};
 
-use crate::launch_flags::IdArg;
+use crate::launch_flags::resolve_id;
 use crate::output;
+use crate::scope::ScopeFlag;
+
+#[derive(clap::Args)]
+struct IdOrOnly {
+    /// The launch's id, or the start of it [default: the only one of the current repository's project]
+    id: Option<String>,
+}
+
+impl IdOrOnly {
+    async fn resolve(&self, launcher: &Launcher) -> anyhow::Result<LaunchId> {
+        if let Some(id) = &self.id {
+            return Ok(resolve_id(launcher, id).await?);
+        }
+        let scope = ScopeFlag { scope: None }.resolve(launcher).await?;
+        let list = launch::ListLaunches { all: false, scope: Some(scope.clone()), before: None, limit: Some(2) };
+        let error = match &launcher.run(list).await?[..] {
+            [only] => return Ok(only.id.clone()),
+            [] => Error::new("launch.unknown", format!("no launch of {scope} has a sandbox")),
+            _ => Error::new("launch.ambiguous", format!("several launches of {scope} have a sandbox")),
+        };
+        Err(error.hint("give an id; `prestage ls` lists them").into())
+    }
+}
 
 /// Show the agent's work as a patch
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  prestage diff 4f7k2m9x1c --stat")]
 pub struct Diff {
     #[command(flatten)]
-    id: IdArg,
+    id: IdOrOnly,
     /// Show only the files and how much each changed
     #[arg(long)]
     stat: bool,
@@ -64,7 +88,7 @@ fn print_coloured(patch: &str) -> io::Result<()> {
 #[command(after_help = "Examples:\n  prestage pull 4f7k2m9x1c\n  prestage pull 4f7k2m9x1c --into ../new-checkout")]
 pub struct Pull {
     #[command(flatten)]
-    id: IdArg,
+    id: IdOrOnly,
     /// The checkout, or a new folder to make one in [default: the one that was launched]
     #[arg(long, value_name = "DIR")]
     into: Option<PathBuf>,

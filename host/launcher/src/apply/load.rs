@@ -29,8 +29,11 @@ pub fn read(file: &Path) -> Result<Apply> {
             Some((found, wanted)) if found.starts_with("invalid type") => format!("expected{wanted}"),
             _ => error.message().into(),
         };
-        Error::new(CODE, format!("{}, line {line}: {problem}", file.display()))
-            .hint("`prestage apply --schema` prints all that the file may hold")
+        let hint = match problem.starts_with("invalid unquoted key") {
+            true => r#"a scope with a slash goes in quotes, as in [scopes."acme/web"]"#,
+            false => "`prestage apply --schema` prints all that the file may hold",
+        };
+        Error::new(CODE, format!("{}, line {line}: {problem}", file.display())).hint(hint)
     })?;
     let file = std::path::absolute(file).or_fail(CODE, "find the file's folder")?;
     let dir = file.parent().unwrap_or(&file);

@@ -87,6 +87,7 @@ impl Plugin {
                 if json { output::json(&inspection) } else { inspect::show(&inspection) }?;
             }
             Self::Add { component, scope, digest, json } => {
+                prestage::plugins::author::check_built(component.source.as_ref())?;
                 let ((source, settings), scope) = (component.read()?, scope.resolve(launcher).await?);
                 let added = launcher.run(AddPlugin { scope: scope.clone(), source, settings, digest }).await?;
                 note_if_new(added.new_scope, &scope);

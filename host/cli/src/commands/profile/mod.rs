@@ -1,6 +1,6 @@
 mod editor;
 mod read;
-pub mod settings;
+mod settings;
 mod write;
 
 use prestage::Launcher;
@@ -9,10 +9,11 @@ use prestage::Launcher;
 #[derive(clap::Subcommand)]
 #[command(after_help = "Example:\n  prestage profile add node --scope acme --example node\n  prestage profile explain")]
 pub enum Profile {
+    #[command(alias = "create")]
     Add(write::Add),
     Edit(write::Edit),
     /// Take a profile out of use, keeping its revisions
-    #[command(after_help = "Example:\n  prestage profile archive node --scope acme")]
+    #[command(alias = "rm", after_help = "Example:\n  prestage profile archive node --scope acme")]
     Archive(write::Target),
     /// Put an archived profile back in use
     #[command(after_help = "Example:\n  prestage profile restore node --scope acme")]

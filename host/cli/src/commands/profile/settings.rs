@@ -1,12 +1,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use bytesize::ByteSize;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use prestage::model::{FailurePolicy, Limits};
+use prestage::model::FailurePolicy;
 use prestage::profiles::{ProfileChanges, example, read_script};
-use serde::de::DeserializeOwned;
 
+use crate::commands::flags::{LimitFlags, one_of};
 use crate::network_flags::NetworkFlags;
 
 /// The flags that `add` and `edit` share.
@@ -44,15 +42,8 @@ pub struct SettingFlags {
     /// Run in this image, unless a launch names another
     #[arg(long, value_name = "NAME")]
     image: Option<String>,
-    /// Limit the sandbox's memory, such as 4GiB
-    #[arg(long, value_name = "SIZE")]
-    memory: Option<ByteSize>,
-    /// Limit the sandbox's processor time
-    #[arg(long, value_name = "CORES")]
-    cpus: Option<f64>,
-    /// Limit the sandbox's processes and threads
-    #[arg(long, value_name = "COUNT")]
-    processes: Option<u64>,
+    #[command(flatten)]
+    limits: LimitFlags,
     #[command(flatten)]
     network: NetworkFlags,
 }
@@ -77,18 +68,7 @@ impl SettingFlags {
             watch: self.watch,
             image: self.image,
             network: self.network.into_changes()?,
-            limits: Limits {
-                memory: self.memory.map(|size| size.as_u64()),
-                cpus: self.cpus,
-                processes: self.processes,
-            },
+            limits: self.limits.into(),
         })
     }
-}
-
-/// Parses a flag into an enum of the library, whose JSON has `_` where the flag has `-`.
-pub fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static>(
-    words: &'static [&'static str],
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(words).try_map(|word| serde_json::from_value(word.replace('-', "_").into()))
 }

@@ -6,7 +6,8 @@ use prestage::model::{Name, Profile};
 use prestage::profiles::{AddProfile, ArchiveProfile, EditProfile, ProfileChanges, SavedProfile, Setting};
 
 use super::editor;
-use super::settings::{SettingFlags, one_of};
+use super::settings::SettingFlags;
+use crate::commands::flags::one_of;
 use crate::output;
 use crate::scope::{ScopeFlag, note_if_new};
 

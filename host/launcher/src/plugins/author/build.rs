@@ -37,21 +37,39 @@ pub fn build(dir: &Path, talk: Talk) -> Result<PathBuf> {
     match language {
         Language::Rust => write(&built, &rust(dir, talk)?)?,
         // These toolchains take seconds, and never give the same bytes twice.
-        _ if is_fresh(dir, &built) => {}
+        _ if is_fresh(dir, &built, |_| true) => {}
         Language::Python => python(dir, talk)?,
         Language::Js => js(dir, talk)?,
     }
     Ok(built)
 }
 
-fn is_fresh(dir: &Path, built: &Path) -> bool {
+/// Refuses a project whose code has changed since its last build, which would put the old rules to work.
+pub fn check_built(dir: &Path) -> Result<()> {
+    let is_code = |file: &Path| {
+        let is_made = [SDK_FOLDER, "target"].iter().any(|folder| file.starts_with(dir.join(folder)));
+        !is_made && file.extension().is_some_and(|end| ["rs", "py", "js"].iter().any(|code| end == *code))
+    };
+    let built = dir.join(BUILT_FILE);
+    if !built.exists() || is_fresh(dir, &built, is_code) {
+        return Ok(());
+    }
+    Err(Error::new(CODE, format!("the code in {} has changed since it was built", dir.display()))
+        .hint(format!("run `prestage plugin build` there first, or name {} to take it as it is", built.display())))
+}
+
+/// Whether `built` is no older than any source file that `counts`.
+fn is_fresh(dir: &Path, built: &Path, counts: impl Fn(&Path) -> bool) -> bool {
     let modified = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok();
     let is_source = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();
         !matches!(&*name, ".git" | ".venv" | "tests" | "node_modules" | "__pycache__" | "venv" | BUILT_FILE)
     };
     let sources = walkdir::WalkDir::new(dir).min_depth(1).into_iter().filter_entry(is_source).flatten();
-    sources.filter(|entry| !entry.file_type().is_dir()).map(|entry| modified(entry.path())).max()
+    sources
+        .filter(|entry| !entry.file_type().is_dir() && counts(entry.path()))
+        .map(|entry| modified(entry.path()))
+        .max()
         <= Some(modified(built))
 }
 

@@ -10,7 +10,7 @@ mod transcript;
 use std::fs;
 use std::path::Path;
 
-pub use build::build;
+pub use build::{build, check_built};
 pub use fixtures::{Case, CaseResult, cases};
 use prestage_model::{Context, Result};
 pub use scaffold::new_project;
