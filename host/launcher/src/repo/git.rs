@@ -39,7 +39,7 @@ const WAYS_OUT: [&str; 14] = [
 #[derive(Clone)]
 pub struct Git {
     dir: PathBuf,
-    env: Vec<(&'static str, OsString)>,
+    env: Vec<(String, OsString)>,
     is_isolated: bool,
 }
 
@@ -52,9 +52,17 @@ impl Git {
         &self.dir
     }
 
-    pub fn env(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
-        self.env.push((name, value.as_ref().into()));
+    pub fn env(mut self, name: impl Into<String>, value: impl AsRef<OsStr>) -> Self {
+        self.env.push((name.into(), value.as_ref().into()));
         self
+    }
+
+    /// The same git with these settings, which no command line shows.
+    pub fn with_settings(self, settings: &[(String, String)]) -> Self {
+        let git = self.env("GIT_CONFIG_COUNT", settings.len().to_string());
+        settings.iter().enumerate().fold(git, |git, (index, (key, value))| {
+            git.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value)
+        })
     }
 
     /// The same git with none of the host's settings, credential helpers, `.netrc` or prompts.

@@ -7,6 +7,7 @@ mod lfs;
 pub(crate) mod mirror;
 mod plain;
 pub(crate) mod reach;
+mod refs;
 mod submodules;
 
 use std::collections::BTreeMap;

@@ -135,16 +135,7 @@ impl Reach {
         if self.is_guarded || login.is_some() {
             settings.push(("http.followRedirects".into(), "false".into()));
         }
-        let names = [
-            ["GIT_CONFIG_KEY_0", "GIT_CONFIG_VALUE_0"],
-            ["GIT_CONFIG_KEY_1", "GIT_CONFIG_VALUE_1"],
-            ["GIT_CONFIG_KEY_2", "GIT_CONFIG_VALUE_2"],
-        ];
-        git = git.env("GIT_CONFIG_COUNT", settings.len().to_string());
-        for ([key_name, value_name], (key, value)) in names.into_iter().zip(settings) {
-            git = git.env(key_name, key).env(value_name, value);
-        }
-        Ok((git, shown))
+        Ok((git.with_settings(&settings), shown))
     }
 
     /// What to do about a remote that said no.
