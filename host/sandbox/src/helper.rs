@@ -10,7 +10,7 @@ use std::process::{Child, Command, Stdio};
 use prestage_model::{Context, Error, Result};
 use prestage_wire::{Helper, IdMap, Job, frame};
 
-pub const RUNNER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runner"));
+pub static RUNNER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runner"));
 pub const RUNNER_DIGEST: &str = env!("RUNNER_DIGEST");
 
 /// Does a job in `dir`, the folder of this machine's layers and sandboxes. `input` follows the request.

@@ -1,10 +1,11 @@
 //! Turns any root file system with bash into a sandbox. A file that is right already is not written.
 
 use std::fs;
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 
 use prestage_wire::inside::{TOOLS, TRUST_STORE};
+use rustix::fs::OFlags;
 
 use super::files;
 use crate::accounts;
@@ -26,15 +27,22 @@ pub fn prepare(resolv_conf: &str) -> io::Result<()> {
 }
 
 fn trust_what_the_host_trusts() -> io::Result<()> {
-    let hosts = read(&format!("{TOOLS}/host-certificates.crt"));
-    if hosts.is_empty() || read(LOCAL_CERTIFICATES) == hosts {
+    let source = format!("{TOOLS}/host-certificates.crt");
+    if digest(&source).is_none_or(|wanted| digest(LOCAL_CERTIFICATES) == Some(wanted)) {
         return Ok(());
     }
+    let hosts = read(&source);
     let red_hat = Path::new(RED_HAT_TRUST_STORE).exists().then_some(RED_HAT_TRUST_STORE);
     for store in std::iter::once(TRUST_STORE).chain(red_hat) {
         replace(store, &[&read(store)[..], b"\n", &hosts].concat())?;
     }
     replace(LOCAL_CERTIFICATES, &hosts)
+}
+
+/// The start of a file of the host's certificates, which holds a digest of the rest.
+fn digest(path: &str) -> Option<[u8; 64]> {
+    let mut start = [0; 64];
+    files::open_regular(path.as_ref(), OFlags::RDONLY).ok()?.read_exact(&mut start).ok().map(|()| start)
 }
 
 fn read(path: &str) -> Vec<u8> {

@@ -126,7 +126,9 @@ fn archive(
     }
     let trusted = [authority.into(), trust_store.map(std::fs::read).transpose()?.unwrap_or_default()].concat();
     files.push((JAVA_TRUST_STORE.into(), 0o644, java_trust::key_store(&trusted)));
-    files.push((format!("{TOOLS}/host-certificates.crt"), 0o644, trusted));
+    // By this first line a sandbox tells whether it has them already, without reading them all.
+    let named = [format!("# {}\n", LayerId::of(&trusted)).into_bytes(), trusted].concat();
+    files.push((format!("{TOOLS}/host-certificates.crt"), 0o644, named));
     for (path, mode, content) in files {
         tar.append_data(&mut header(EntryType::Regular, mode, 0, content.len()), &path[1..], &content[..])?;
     }
