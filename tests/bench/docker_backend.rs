@@ -7,10 +7,11 @@ use prestage::model::Outcome;
 use prestage::{Home, Launcher};
 
 use crate::Bench;
+use crate::docker::Docker;
 use crate::launch::repository;
-use crate::measure::{Samples, in_turns, time};
+use crate::measure::{Samples, in_turns, rounds, time};
 use crate::report::{Row, Target};
-use crate::support::{Engine, IMAGE, Run, World};
+use crate::support::{Engine, IMAGE, Repo, Run, World};
 
 fn world(bench: &Bench) -> World {
     let mut world = World::new();
@@ -18,25 +19,27 @@ fn world(bench: &Bench) -> World {
     world
 }
 
-pub fn launch(bench: &Bench) -> Vec<Row> {
-    let (world, docker) = (world(bench), bench.docker());
-    let repo = repository(&world, 200);
+/// Makes the repository one for a devcontainer, times `devcontainer up` in it, and removes what that made.
+pub fn devcontainer_up(docker: &Docker, world: &World, repo: &Repo) -> f64 {
     repo.write(".devcontainer.json", format!(r#"{{"image": "{IMAGE}", "runArgs": ["--network", "none"]}}"#));
-    let mut ours = world.command(&["launch", repo.path(), "--no-profile"]);
     // With no network, so that it waits for none.
     let mut peer = world.program("unshare");
     peer.args(["--net", &std::env::var("PRESTAGE_BENCH_DEVCONTAINER").expect("scripts/bench provides it")]);
-    peer.args(["up", "--workspace-folder", repo.path(), "--docker-path", &Engine::client()]);
-    let round = |_| {
-        let times = [time(&mut ours), time(&mut peer)];
+    let took = time(peer.args(["up", "--workspace-folder", repo.path(), "--docker-path", &Engine::client()]));
+    let made = docker.command(&["ps", "--quiet", "--filter", "label=devcontainer.local_folder"]).finish().ok();
+    docker.command(&["rm", "--force", made.stdout.trim()]).finish().ok();
+    took
+}
+
+pub fn launch(bench: &Bench) -> Vec<Row> {
+    let world = world(bench);
+    let repo = repository(&world, 200);
+    let times = rounds(bench.size(15, 3), || {
+        let theirs = devcontainer_up(bench.docker(), &world, &repo);
+        let ours = time(&mut world.command(&["launch", repo.path(), "--no-profile"]));
         world.remove_sandboxes();
-        let made = docker.command(&["ps", "--quiet", "--filter", "label=devcontainer.local_folder"]).finish().ok();
-        docker.command(&["rm", "--force", made.stdout.trim()]).finish().ok();
-        times
-    };
-    // The first round fills both sides' caches.
-    let rounds: Vec<_> = (0..=bench.size(15, 3)).map(round).collect();
-    let times = [0, 1].map(|which| rounds[1..].iter().map(|round| round[which]).collect());
+        [ours, theirs]
+    });
     vec![Row::timed("`launch` on Docker, 200 files", "`devcontainer up`", times, Target::TimesFaster(2.0))]
 }
 

@@ -1,27 +1,22 @@
 //! What HTTP adds to the library. Both sides keep their launches in process, and take turns.
 
-use std::time::Instant;
-
 use prestage::calls::ShellCall;
 use prestage::launch::{NewLaunch, Remove};
 use prestage::model::Status;
 use serde_json::json;
 
 use crate::Bench;
-use crate::measure::Samples;
+use crate::measure::{milliseconds, rounds};
 use crate::report::{Row, Target};
 use crate::support::{IMAGE, Server, World};
 
 fn micros<T>(work: impl FnOnce() -> T) -> (f64, T) {
-    let start = Instant::now();
-    let made = work();
-    (start.elapsed().as_secs_f64() * 1e6, made)
+    let (time, made) = milliseconds(work);
+    (time * 1000.0, made)
 }
 
-/// The first round only warms caches.
-fn row(work: &str, rounds: usize, most_added: f64, mut round: impl FnMut() -> [f64; 2]) -> Row {
-    let times: Vec<_> = (0..=rounds).map(|_| round()).collect();
-    let [ours, library] = [0, 1].map(|side| times[1..].iter().map(|round| round[side]).collect::<Samples>());
+fn row(work: &str, count: usize, most_added: f64, round: impl FnMut() -> [f64; 2]) -> Row {
+    let [ours, library] = rounds(count, round);
     let target = Target::AtMost(library.median() + most_added);
     Row { work: work.into(), unit: "µs", ours, peer: Some(("the library", library)), target }
 }

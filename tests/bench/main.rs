@@ -8,10 +8,13 @@ mod support;
 mod allowlist;
 mod broker;
 mod calls;
+mod chart;
 mod console;
 mod docker;
 mod docker_backend;
+mod floor;
 mod http;
+mod interfaces;
 mod kubernetes;
 mod launch;
 mod measure;
@@ -22,6 +25,7 @@ mod plugins;
 mod report;
 mod scan;
 mod servers;
+mod sizes;
 mod snapshot;
 mod soak;
 mod store;
@@ -35,6 +39,7 @@ use report::Row;
 type Suite = fn(&Bench) -> Vec<Row>;
 
 const SUITES: &[(&str, Suite)] = &[
+    ("chart", chart::side_by_side),
     ("launch-small", launch::small_repository),
     ("launch-large", launch::large_repository),
     ("exec", launch::exec),
@@ -58,6 +63,10 @@ const SUITES: &[(&str, Suite)] = &[
     ("allowlist", allowlist::cost),
     ("broker", broker::cost),
     ("soak", soak::server),
+    ("sizes", |bench| {
+        sizes::print(bench);
+        Vec::new()
+    }),
 ];
 
 /// What the suites share.

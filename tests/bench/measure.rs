@@ -34,20 +34,29 @@ impl FromIterator<f64> for Samples {
 pub fn time(command: &mut Command) -> f64 {
     let discard = || File::create("/dev/null").unwrap();
     command.stdin(Stdio::null()).stdout(discard()).stderr(discard());
-    let start = Instant::now();
-    let status = command.status().unwrap();
-    let elapsed = start.elapsed();
+    let (elapsed, status) = milliseconds(|| command.status().unwrap());
     if !status.success() {
         command.stderr(Stdio::inherit()).status().unwrap();
         panic!("{:?} {:?}: {status}", command.get_program(), command.get_args());
     }
-    elapsed.as_secs_f64() * 1000.0
+    elapsed
 }
 
-/// Times commands in turns, so that a machine's drift falls on all alike, after a round that warms their caches.
-pub fn in_turns<const N: usize>(runs: usize, mut commands: [Command; N]) -> [Samples; N] {
-    commands.iter_mut().for_each(|command| _ = time(command));
+/// How long `work` took, and what it gave.
+pub fn milliseconds<T>(work: impl FnOnce() -> T) -> (f64, T) {
+    let start = Instant::now();
+    let made = work();
+    (start.elapsed().as_secs_f64() * 1000.0, made)
+}
+
+/// Measures things in turns, so that a machine's drift falls on all alike, after a round that warms their caches.
+pub fn rounds<const N: usize>(count: usize, mut round: impl FnMut() -> [f64; N]) -> [Samples; N] {
+    round();
     rustix::fs::sync();
-    let rounds: Vec<[f64; N]> = (0..runs).map(|_| commands.each_mut().map(time)).collect();
+    let rounds: Vec<_> = (0..count).map(|_| round()).collect();
     std::array::from_fn(|which| rounds.iter().map(|round| round[which]).collect())
+}
+
+pub fn in_turns<const N: usize>(runs: usize, mut commands: [Command; N]) -> [Samples; N] {
+    rounds(runs, || commands.each_mut().map(time))
 }

@@ -1,18 +1,11 @@
 //! The plugin host alone, in this process.
 
-use std::time::Instant;
-
 use prestage_plugin::{Inspector, Log, Plugin, PluginHost, PluginSet, Triggers};
 
 use crate::Bench;
+use crate::measure::milliseconds;
 use crate::output::{SAMPLE_MEGABYTES, build_output};
 use crate::report::{Row, Target};
-
-fn milliseconds(work: impl FnOnce()) -> f64 {
-    let start = Instant::now();
-    work();
-    start.elapsed().as_secs_f64() * 1000.0
-}
 
 pub fn host(bench: &Bench) -> Vec<Row> {
     let cache = tempfile::tempdir().unwrap();
@@ -21,7 +14,7 @@ pub fn host(bench: &Bench) -> Vec<Row> {
     let alone = |plugin: &Plugin| Inspector::for_author(&new_host(), &[plugin], &Log::default());
     let load = || {
         let mut inspector = alone(&steps);
-        milliseconds(|| inspector.push(b"::step::One\n", &mut |_| {}))
+        milliseconds(|| inspector.push(b"::step::One\n", &mut |_| {})).0
     };
     // The first load compiles.
     let loads = std::iter::repeat_with(load).skip(1).take(bench.size(100, 20)).collect();
@@ -30,7 +23,7 @@ pub fn host(bench: &Bench) -> Vec<Row> {
     let pass = |mut inspector: Inspector| {
         let chunks =
             std::iter::repeat_n(output.as_bytes(), megabytes / SAMPLE_MEGABYTES).flat_map(|it| it.chunks(64 << 10));
-        milliseconds(|| chunks.for_each(|chunk| inspector.push(chunk, &mut |_| {})))
+        milliseconds(|| chunks.for_each(|chunk| inspector.push(chunk, &mut |_| {}))).0
     };
     let bundled = (0..5).map(|_| pass(Inspector::new(&new_host(), &PluginSet::bundled()).unwrap())).collect();
     let mut greedy = steps.clone();

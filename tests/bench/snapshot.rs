@@ -9,7 +9,7 @@ use prestage::{Home, Launcher};
 
 use crate::Bench;
 use crate::launch::repository;
-use crate::measure::{Samples, in_turns, time};
+use crate::measure::{Samples, in_turns, rounds, time};
 use crate::report::{Row, Target};
 use crate::support::{IMAGE, Run, World};
 
@@ -30,7 +30,7 @@ pub fn warm(bench: &Bench) -> Vec<Row> {
     world.run(&[&["profile", "add", "app"], &flags[..]].concat()).ok();
 
     let (mut captures, mut commits) = (Vec::new(), Vec::new());
-    for round in 0..bench.size(3, 1) {
+    for round in 0..bench.size(5, 1) {
         repo.commit("Again", &[("round", &round.to_string())]);
         let sandbox = world.launch(&[repo.path()]);
         captures.push(sandbox.events("snapshot_saved")[0]["duration_ms"].as_f64().unwrap());
@@ -50,8 +50,7 @@ pub fn warm(bench: &Bench) -> Vec<Row> {
     let from_cli = in_turns(runs, [ours(), peer()]);
     let from_library = through_library(&world, repo.path(), runs, peer());
     let count = bench.size(100, 5);
-    let rounds: Vec<_> = (0..bench.size(3, 1)).map(|_| [at_once(count, &ours), at_once(count, &peer)]).collect();
-    let together = [0, 1].map(|which| rounds.iter().map(|round| round[which]).collect());
+    let together = rounds(bench.size(5, 1), || [at_once(count, &ours), at_once(count, &peer)]);
     vec![
         Row::timed(format!("Warm `run -- true`, {files} installed files"), RUN, from_cli, Target::TimesFaster(8.0)),
         Row::timed("The same through the library", RUN, from_library, Target::TimesFaster(10.0)),
@@ -84,9 +83,7 @@ fn through_library(world: &World, repo: &str, runs: usize, mut peer: Command) ->
         launcher.run(Remove { id: launch.id, force: true }).await.unwrap();
         elapsed
     };
-    runtime.block_on(ours());
-    let rounds: Vec<_> = (0..runs).map(|_| [runtime.block_on(ours()), time(&mut peer)]).collect();
-    [0, 1].map(|which| rounds.iter().map(|round| round[which]).collect())
+    rounds(runs, || [runtime.block_on(ours()), time(&mut peer)])
 }
 
 /// Until the last of `count` commands has exited.

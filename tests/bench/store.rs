@@ -6,11 +6,11 @@ use prestage::model::{Event, Launch, LaunchId, Status};
 use prestage::{Home, Launcher};
 
 use crate::Bench;
+use crate::interfaces::PROJECT;
 use crate::measure::in_turns;
 use crate::report::{Row, Target};
 use crate::support::{Run, World};
 
-const PROJECT: &str = "acme/web/shop";
 const MOST_SLOWDOWN: f64 = 1.5;
 
 /// Half of the profiles are on the measured project's own three levels, and half in projects of their own.
@@ -29,7 +29,12 @@ fn add_profiles(world: &World, count: usize) {
 }
 
 /// Stores copies of a real launch that has ended, with its timeline. One in ten is marked as failed.
-async fn add_past_launches(world: &World, count: usize) -> prestage::Result<()> {
+pub fn add_past_launches(world: &World, count: usize) {
+    tokio::runtime::Runtime::new().unwrap().block_on(copy_a_launch(world, count)).unwrap();
+}
+
+async fn copy_a_launch(world: &World, count: usize) -> prestage::Result<()> {
+    world.run(&["project", "add", PROJECT]).ok();
     let real = world.launch(&["--no-repo", "--scope", PROJECT]);
     real.run("rm", &["--force"]).ok();
     let launcher = Launcher::new(Home::at(world.home())?);
@@ -50,10 +55,9 @@ async fn add_past_launches(world: &World, count: usize) -> prestage::Result<()> 
 pub fn full(bench: &Bench) -> Vec<Row> {
     let (profiles, launches) = (bench.size(10_000, 300), bench.size(100_000, 1000));
     let worlds = [World::new(), World::new()];
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     for (world, (profiles, launches)) in worlds.iter().zip([(profiles, launches), (1, 1)]) {
         add_profiles(world, profiles);
-        runtime.block_on(add_past_launches(world, launches)).unwrap();
+        add_past_launches(world, launches);
     }
     let row = |(work, args): (&str, &[&str])| {
         let times = in_turns(bench.size(60, 3), worlds.each_ref().map(|world| world.command(args)));
