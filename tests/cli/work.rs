@@ -18,6 +18,24 @@ fn pull_and_merge(world: &World, sandbox: &Sandbox) {
 }
 
 #[test]
+fn gc_keeps_an_old_copy_of_a_repository_until_no_launch_needs_it() {
+    let world = World::new();
+    world.file("notes/a", "1\n");
+    let sandbox = world.launch(&["notes"]);
+    sandbox.sh("echo 2 > a").ok();
+    let copies_after_gc = || {
+        let mirrors = world.home().join("mirrors");
+        world.program("sh").args(["-c", "touch -d '40 days ago' *"]).current_dir(&mirrors).finish().ok();
+        world.run(&["gc"]).ok();
+        std::fs::read_dir(mirrors).unwrap().count()
+    };
+    assert_eq!(copies_after_gc(), 1);
+    sandbox.run("diff", &[]).ok().says("+2");
+    sandbox.run("rm", &["--force"]).ok();
+    assert_eq!(copies_after_gc(), 0);
+}
+
+#[test]
 fn every_kind_of_work_keeps_the_sandbox_and_nothing_else_does() {
     let world = World::new();
     let repo = shop(&world);

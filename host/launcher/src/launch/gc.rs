@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 use std::fs::{self, Metadata};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use prestage_model::{Launch, Result, Status};
-use prestage_sandbox::{Backend, LayerId};
+use prestage_sandbox::{Backend, LayerId, try_turn};
 use prestage_store::LaunchFilter;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -63,10 +64,16 @@ impl Operation for Gc {
             store.delete_launch(&launch.id).await?;
             collected.launches += 1;
         }
+        let needed = launcher.repositories_in_use().await?;
         for (dir, life) in [(launcher.scratch_dir()?, SCRATCH_LIFE), (launcher.home().dir("mirrors")?, KEEP)] {
             for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
-                if entry.metadata().is_ok_and(|file| is_older(&file, life)) {
-                    let _ = fs::remove_dir_all(entry.path()).or_else(|_| fs::remove_file(entry.path()));
+                let (path, is_old) = (entry.path(), entry.metadata().is_ok_and(|file| is_older(&file, life)));
+                // Whoever has its turn is fetching into it.
+                if is_old
+                    && !needed.contains(&path)
+                    && let Some(_turn) = try_turn(&path).transpose()
+                {
+                    let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
                 }
             }
         }
@@ -105,6 +112,16 @@ impl Launcher {
         }
         let after: HashSet<_> = backend.list().await?.into_iter().collect();
         Ok(before.iter().filter(|sandbox| !after.contains(sandbox)).count())
+    }
+
+    /// Work comes out as what it adds to these, and the commit of a folder that is no repository is nowhere else.
+    async fn repositories_in_use(&self) -> Result<HashSet<PathBuf>> {
+        let (store, mut used) = (self.store().await?, HashSet::new());
+        for launch in self.kept_here().await? {
+            let source = store.launch_detail::<Record>(&launch.id).await?.and_then(|record| record.source);
+            used.extend(source.into_iter().flat_map(|source| source.parts).map(|part| part.dir));
+        }
+        Ok(used)
     }
 
     pub(crate) async fn collect_layers(&self) -> Result<Option<usize>> {

@@ -110,7 +110,7 @@ impl Merge<'_> {
         }
 
         let now = format!("@{} +0000", jiff::Timestamp::now().as_second());
-        for (name, value) in crate::tree::own_authorship(&now) {
+        for (name, value) in crate::repo::git::own_authorship(&now) {
             git = git.env(name, value);
         }
         let began = commit_tree(&git, &began, &[], "Began").await?;

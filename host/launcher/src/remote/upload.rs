@@ -3,13 +3,12 @@
 use std::path::Path;
 
 use prestage_model::{Context, Result, Scope};
-use tokio::io::AsyncWriteExt;
 
 use super::Server;
 use super::link::{Ask, Link};
 use super::receive::Checkout;
 use crate::Launcher;
-use crate::repo::git::{revisions, succeeded};
+use crate::repo::git::revisions;
 use crate::repo::{Git, Part, Repository, record_edits};
 
 impl Launcher {
@@ -67,11 +66,7 @@ async fn send_pack(part: &Part, has: &[String], edits: &Path, link: &mut Link) -
     had.extend(
         part.clean.commit.iter().filter(|commit| has.contains(commit)).map(|commit| format!("{commit}^{{tree}}")),
     );
-    let args = ["pack-objects", "--quiet", "--revs", "--stdout", "--delta-base-offset"];
-    let mut packer = git.spawn(&args)?;
-    let (mut stdin, pack) = packer.stdin.take().zip(packer.stdout.take()).expect("both are piped");
     let wanted = revisions(part.clean.tips().chain(&part.edited_tree), &had);
-    let feed = async move { stdin.write_all(wanted.as_bytes()).await };
-    let (_, sent, packed) = tokio::join!(feed, link.send_bytes(pack), packer.wait_with_output());
-    sent.and(succeeded(&args, packed.or_fail("host.git", "run git")?).map(drop))
+    let [packed, sent] = git.pack(&[], wanted, |pack| link.send_bytes(pack)).await?;
+    sent.and(packed)
 }

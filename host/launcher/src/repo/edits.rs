@@ -6,7 +6,7 @@ use std::path::Path;
 use prestage_model::{Context, Result};
 
 use super::Part;
-use super::git::{Git, revisions, succeeded, text_of};
+use super::git::{ADD_WHAT_CAN_BE, Git, revisions, succeeded, text_of};
 
 /// Writes what the tree adds to the commit into the file `pack`, and returns the tree.
 pub async fn record_edits(part: &Part, pack: &Path) -> Result<String> {
@@ -32,7 +32,7 @@ pub async fn record_edits(part: &Part, pack: &Path) -> Result<String> {
         .env("GIT_OBJECT_DIRECTORY", scratch.path())
         .also_reading(users_objects.as_ref());
 
-    let add = crate::tree::ADD_WHAT_CAN_BE;
+    let add = ADD_WHAT_CAN_BE;
     let added = git.attempt(&add, &[]).await?;
     // A repository inside the checkout that has no commit yet cannot be recorded, and is no reason to stop.
     let is_harmless =

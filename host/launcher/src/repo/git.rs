@@ -7,7 +7,7 @@ use std::process::{Output, Stdio};
 
 use prestage_model::{Context, Error, Result};
 use tokio::io::AsyncWriteExt;
-use tokio::process::{Child, Command};
+use tokio::process::{Child, ChildStdout, Command};
 
 /// Set when we are called from a git hook or alias, and about another repository than the one we mean.
 const INHERITED: [&str; 5] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"];
@@ -106,6 +106,21 @@ impl Git {
         succeeded(args, self.attempt(args, input).await?)
     }
 
+    /// Hands `take` a stream of the pack of these [`revisions`]. Gives git's own end, and then that of `take`.
+    pub async fn pack<F: Future<Output = Result<()>>>(
+        &self,
+        options: &[&str],
+        revisions: String,
+        take: impl FnOnce(ChildStdout) -> F,
+    ) -> Result<[Result<()>; 2]> {
+        let args = [&["pack-objects", "--quiet", "--revs", "--stdout", "--delta-base-offset"], options].concat();
+        let mut packer = self.spawn(&args)?;
+        let (mut stdin, pack) = packer.stdin.take().zip(packer.stdout.take()).expect("both are piped");
+        let feed = async move { stdin.write_all(revisions.as_bytes()).await };
+        let (_, taken, packed) = tokio::join!(feed, take(pack), packer.wait_with_output());
+        Ok([succeeded(&args, packed.or_fail("host.git", "run git")?).map(drop), taken])
+    }
+
     /// The output without its last line end.
     pub async fn text(&self, args: &[&str]) -> Result<String> {
         self.bytes(args, &[]).await.map(|bytes| text_of(&bytes))
@@ -148,6 +163,35 @@ impl Git {
     pub async fn refs(&self) -> Result<BTreeMap<String, String>> {
         self.text(&[LIST_REFS.as_slice(), &["refs/remotes"]].concat()).await.map(|listed| parse_refs(&listed))
     }
+}
+
+/// Stages every file that is not ignored, with no time spent on compressing or syncing what is only passing through.
+pub const ADD_WHAT_CAN_BE: [&str; 12] = [
+    "-c",
+    "core.looseCompression=1",
+    "-c",
+    "core.fsync=none",
+    "-c",
+    "core.safecrlf=false",
+    "-c",
+    "advice.addEmbeddedRepo=false",
+    "add",
+    "--all",
+    "--sparse",
+    "--ignore-errors",
+];
+
+/// The variables that make Prestage the author of a commit, on a fixed date.
+pub fn own_authorship(date: &str) -> [(&'static str, &str); 6] {
+    let (name, email) = ("Prestage", "prestage@localhost");
+    [
+        ("GIT_AUTHOR_NAME", name),
+        ("GIT_AUTHOR_EMAIL", email),
+        ("GIT_AUTHOR_DATE", date),
+        ("GIT_COMMITTER_NAME", name),
+        ("GIT_COMMITTER_EMAIL", email),
+        ("GIT_COMMITTER_DATE", date),
+    ]
 }
 
 /// Lists branches and tags for [`parse_refs`].

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use prestage_model::{Context, Result};
 
-use super::git::{Git, commit_tree};
+use super::git::{Git, commit_tree, own_authorship};
 use super::{Clean, Part, Source, folder_name, mirror};
 use crate::Launcher;
 
@@ -27,7 +27,7 @@ pub async fn read(launcher: &Launcher, dir: &Path) -> Result<Source> {
 
     let mut git = Git::at(&dir).env("GIT_DIR", &cache).env("GIT_WORK_TREE", &dir);
     // The same files always give the same commit, and so the same layer.
-    for (name, value) in crate::tree::own_authorship("@946684800 +0000") {
+    for (name, value) in own_authorship("@946684800 +0000") {
         git = git.env(name, value);
     }
     git.text(&["-c", &format!("core.excludesFile={}", exclude.display()), "add", "--all"]).await?;

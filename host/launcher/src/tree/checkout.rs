@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use prestage_model::{Context, Result};
-use tokio::io::AsyncWriteExt;
+use prestage_model::Result;
 
-use super::{ADD_WHAT_CAN_BE, State, Tree};
-use crate::repo::git::{revisions, succeeded};
+use super::{State, Tree};
+use crate::repo::git::{ADD_WHAT_CAN_BE, revisions};
 use crate::repo::{Clean, Git, Part};
 use crate::util::differences;
 
@@ -76,20 +75,12 @@ impl Tree<'_> {
     async fn copy_objects(&self, before: &Clean) -> Result<()> {
         let clean = &self.part.clean;
         let partial = clean.is_partial.then_some("--missing=allow-promisor");
-        let args: Vec<_> = ["pack-objects", "--quiet", "--revs", "--stdout", "--delta-base-offset"]
-            .into_iter()
-            .chain(partial)
-            .collect();
         let git = Git::at(&self.part.dir);
         // What came before may be from another checkout of the repository, or from a shallow one.
         let had = if before.shallow == clean.shallow { git.having(before.tips()).await? } else { Vec::new() };
-        let mut packer = git.spawn(&args)?;
-        let (mut stdin, mut pack) = packer.stdin.take().zip(packer.stdout.take()).expect("both are piped");
-        let wanted = revisions(clean.tips(), &had);
-        let feed = async move { stdin.write_all(wanted.as_bytes()).await };
-        let receive = async move { self.receive(&mut pack).await };
-        let (_, received, packed) = tokio::join!(feed, receive, packer.wait_with_output());
-        succeeded(&args, packed.or_fail("host.git", "run git")?).and(received)
+        let receive = |mut pack| async move { self.receive(&mut pack).await };
+        let [packed, received] = git.pack(partial.as_slice(), revisions(clean.tips(), &had), receive).await?;
+        packed.and(received)
     }
 
     pub(super) async fn update_refs(

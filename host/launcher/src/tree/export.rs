@@ -6,8 +6,8 @@ use std::path::Path;
 use prestage_model::{Launch, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{State, Tree, object, own_authorship};
-use crate::repo::git::{commit_tree, lines, parse_refs, revisions};
+use super::{State, Tree, object};
+use crate::repo::git::{commit_tree, lines, own_authorship, parse_refs, revisions};
 use crate::util::differences;
 
 /// The tip that was last handed out, which the next one descends from.

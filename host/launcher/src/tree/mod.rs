@@ -18,22 +18,6 @@ pub use carry::Carried;
 pub use export::Tip;
 pub use state::State;
 
-/// Stages every file that is not ignored, with no time spent on compressing or syncing what is only passing through.
-pub const ADD_WHAT_CAN_BE: [&str; 12] = [
-    "-c",
-    "core.looseCompression=1",
-    "-c",
-    "core.fsync=none",
-    "-c",
-    "core.safecrlf=false",
-    "-c",
-    "advice.addEmbeddedRepo=false",
-    "add",
-    "--all",
-    "--sparse",
-    "--ignore-errors",
-];
-
 /// Keeps the agent's settings from changing what we see.
 const SETTINGS: [&str; 5] = [
     "core.fsmonitor=false",
@@ -45,19 +29,6 @@ const SETTINGS: [&str; 5] = [
 
 /// More than any list of paths or refs; a sandbox cannot make the host keep more.
 const MAX_ANSWER_BYTES: usize = 256 << 20;
-
-/// The variables that make Prestage the author of a commit, on a fixed date.
-pub fn own_authorship(date: &str) -> [(&'static str, &str); 6] {
-    let (name, email) = ("Prestage", "prestage@localhost");
-    [
-        ("GIT_AUTHOR_NAME", name),
-        ("GIT_AUTHOR_EMAIL", email),
-        ("GIT_AUTHOR_DATE", date),
-        ("GIT_COMMITTER_NAME", name),
-        ("GIT_COMMITTER_EMAIL", email),
-        ("GIT_COMMITTER_DATE", date),
-    ]
-}
 
 /// The repository's folder in the sandbox.
 pub fn top_dir(source: &Source) -> String {

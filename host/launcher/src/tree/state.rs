@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use prestage_model::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{ADD_WHAT_CAN_BE, Tree, object};
+use super::{Tree, object};
 use crate::repo::Part;
-use crate::repo::git::{LIST_REFS, failure, parse_changes, parse_refs};
+use crate::repo::git::{ADD_WHAT_CAN_BE, LIST_REFS, failure, parse_changes, parse_refs};
 
 /// Keeps the agent's `git gc` from taking what the work is measured against.
 const BASELINE_REF: &str = "refs/prestage/baseline";
