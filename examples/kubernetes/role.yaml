@@ -13,7 +13,7 @@ rules:
     verbs: [create, get]
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
-    verbs: [create, delete, list, patch]
+    verbs: [create, delete, get, list, patch]
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
     verbs: [create]

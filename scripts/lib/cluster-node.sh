@@ -74,6 +74,20 @@ sandbox_image = "localhost/pause:1"
 restrict_oom_score_adj = true
 disable_apparmor = true
 cni = { bin_dir = "/run/tools/debian/usr/lib/cni", conf_dir = "/run/cluster/cni" }
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes]
+runc = { runtime_type = "io.containerd.runc.v2" }
+runsc = { runtime_type = "io.containerd.runc.v2", options = { BinaryName = "/run/cluster/runsc" } }
+END
+  # Debian has gVisor without its shim, and runc's waits for one process for each container. So gVisor is not told that
+  # a pod's containers belong together, and gives each a kernel of its own.
+  install /dev/stdin runsc <<'END'
+#!/bin/bash
+[[ $* != *" create "* || ! $* =~ --bundle\ ([^ ]+) ]] || sed -i s/io.kubernetes.cri.container-type/unused/ "${BASH_REMATCH[1]}/config.json"
+runsc=(/run/tools/gvisor/usr/bin/runsc --network=none "$@")
+[[ $* == *" kill "* ]] || exec "${runsc[@]}"
+# The shim knows only runc's words for this.
+set -o pipefail
+"${runsc[@]}" 2>&1 | sed 's/sandbox is not running/container not running/'
 END
   cat >registry.yaml <<END
 version: 0.1

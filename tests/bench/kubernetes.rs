@@ -5,9 +5,9 @@ use std::time::Instant;
 
 use crate::Bench;
 use crate::launch::repository;
-use crate::measure::in_turns;
+use crate::measure::{in_turns, time};
 use crate::report::{Row, Target};
-use crate::support::{Cluster, Run, Running, World, eventually};
+use crate::support::{Cluster, Run, Running, Server, World, eventually};
 
 /// Milliseconds until it prints `began`.
 fn until_output(command: &mut Command) -> (f64, Running) {
@@ -33,10 +33,10 @@ pub fn launch_and_call(bench: &Bench) -> Vec<Row> {
     let (name, image) = (pod["metadata"]["name"].as_str().unwrap(), &pod["spec"]["containers"][0]["image"]);
 
     // Neither side is timed while the node is still busy with the other's pods.
-    let settle = || {
+    let settle = |pods: usize| {
         eventually("one spare pod and nothing under way", || {
             let states = cluster.kubectl(&["get", "pods", "--no-headers"]).ok().stdout;
-            states.lines().count() == 2 && states.matches("Running").count() == 2
+            states.lines().count() == pods && states.matches("Running").count() == pods
         });
     };
     let mut ours = world.command(&["run", repo.path(), "--", "echo", "began"]);
@@ -44,10 +44,10 @@ pub fn launch_and_call(bench: &Bench) -> Vec<Row> {
     // The pod stays, so that the time is to the first command's output, and not to the node's report of its end.
     peer.args(["--attach", "--quiet", "--command", "--", "bash", "-c", "while echo began; do sleep 0.005; done"]);
     let round = |_| {
-        settle();
+        settle(2);
         let (ours, running) = until_output(&mut ours);
         running.finish().ok();
-        settle();
+        settle(2);
         let (theirs, _) = until_output(&mut peer);
         cluster.kubectl(&["delete", "pod", "peer", "--now"]).ok();
         [ours, theirs]
@@ -55,9 +55,20 @@ pub fn launch_and_call(bench: &Bench) -> Vec<Row> {
     let rounds: Vec<_> = (0..=bench.size(15, 3)).map(round).collect();
     let launches = [0, 1].map(|which| rounds[1..].iter().map(|round| round[which]).collect());
 
-    settle();
+    settle(2);
     let (runs, peer) = (bench.size(100, 10), || cluster.command(&["exec", name, "--", "true"]));
     let from_cli = in_turns(runs, [world.command(&["exec", &id, "--", "true"]), peer()]);
+
+    let server = Server::start(&world);
+    let kept = server.launch(serde_json::json!({ "scope": "acme/web/shop" }));
+    settle(3);
+    let call = || {
+        let began = Instant::now();
+        assert_eq!(server.call(&kept, "echo done")["stdout"], "done\n");
+        began.elapsed().as_secs_f64() * 1000.0
+    };
+    let rounds: Vec<_> = (0..=runs).map(|_| [call(), time(&mut peer())]).collect();
+    let over_http = [0, 1].map(|which| rounds[1..].iter().map(|round| round[which]).collect());
     vec![
         Row::timed(
             "`run` from the pool to first output, 200 files",
@@ -66,5 +77,6 @@ pub fn launch_and_call(bench: &Bench) -> Vec<Row> {
             Target::TimesFaster(5.0),
         ),
         Row::timed("`exec -- true` on Kubernetes", "`kubectl exec`", from_cli, Target::TimesFaster(10.0)),
+        Row::timed("A shell call through the server", "`kubectl exec`", over_http, Target::TimesFaster(10.0)),
     ]
 }

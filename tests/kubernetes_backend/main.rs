@@ -4,6 +4,8 @@
 #[path = "../cli/support/mod.rs"]
 mod support;
 
+mod gvisor;
+mod network;
 mod not_in_ci;
 mod pods;
 mod pool;

@@ -1,7 +1,4 @@
-//! What a sandbox's pod is given, what it reaches, and what outlives it.
-
-use std::io::Write;
-use std::thread;
+//! What a sandbox's pod is given and what outlives it.
 
 use serde_json::json;
 
@@ -29,51 +26,8 @@ fn a_pod_has_the_operators_settings_and_no_secret_or_token() {
     assert_eq!(cluster.kubectl(&["logs", &name(&pod)]).ok().stdout, "");
     sandbox.sh("env; sudo ls -A /run /var/run/ /dev").ok().never_says("KUBERNETES").never_says("secrets");
     let policy = cluster.kubectl(&["get", "networkpolicy", "prestage-sandboxes", "--output", "json"]).ok().json();
-    assert_eq!((&policy["spec"]["policyTypes"], &policy["spec"]["ingress"]), (&json!(["Ingress"]), &json!(null)));
-}
-
-#[test]
-fn a_launch_with_a_bound_value_is_refused_since_no_keeper_carries_a_pods_traffic() {
-    let world = World::new();
-    world.command(&["env", "set", "KEY", "--host", "api.example.com"]).finish_with("tangerine-90417x").ok();
-    world.try_launch(&["--no-repo"]).launched.exits(125).says("cannot broker").says("KEY");
-}
-
-/// This cluster enforces no NetworkPolicy, so it is the pods' own firewall that is tested.
-#[test]
-fn a_sandbox_reaches_the_world_and_neither_its_node_nor_the_cluster_nor_another_sandbox() {
-    let (node, mut world) = (Cluster::shared().network(), World::new());
-    let [outside, private, link_local, nodes_own, gateway] =
-        ["192.0.2.2", "172.31.0.7", "169.254.7.7", "172.30.1.1", "172.30.128.1"];
-    for address in [outside, private, link_local] {
-        node.ip(&format!("addr add {address}/32 dev lo"));
-    }
-    let listener = node.listen("0.0.0.0:7000");
-    thread::spawn(move || listener.incoming().flatten().for_each(|mut client| _ = writeln!(client, "served")));
-    let serve = r#"perl -MIO::Socket -e '$s = IO::Socket::INET->new(Listen => 5, LocalPort => 7000); sleep' &
-        until (: < /dev/tcp/127.0.0.1/7000) 2> /dev/null; do sleep 0.05; done"#;
-    world.unset("PRESTAGE_KUBERNETES_REACH");
-    let usual = world.set_up(serve, &[]);
-    let neighbour = pod_of(&usual)["status"]["podIP"].as_str().unwrap().to_owned();
-
-    let fetch = |address: &str| format!("cat < /dev/tcp/{address}/7000");
-    usual.sh(&fetch(outside)).ok().says("served");
-    for address in [private, link_local, nodes_own, gateway] {
-        node.connect(&format!("{address}:7000")).unwrap();
-        usual.sh(&fetch(address)).exits(1).says("Connection refused");
-    }
-    usual.sh(r"getent hosts $(grep -oPm 1 '//\K[^/:]+' /etc/apt/sources.list)").ok();
-
-    // Even an operator who opens every range opens only what is neither of these.
-    world.set("PRESTAGE_KUBERNETES_REACH", "0.0.0.0/0");
-    let opened = world.launch(&["--no-repo"]);
-    opened.sh(&fetch(private)).ok().says("served");
-    for address in [link_local, nodes_own, gateway, &neighbour] {
-        opened.sh(&fetch(address)).exits(1).says("Connection refused");
-    }
-    // Nor does a way in open for a neighbour that routes to the sandbox's own address through its pod.
-    node.ip(&format!("route add 192.0.0.2/32 via {neighbour}"));
-    assert_eq!(node.connect("192.0.0.2:7000").unwrap_err().kind(), std::io::ErrorKind::ConnectionRefused);
+    let (kinds, rules) = (&policy["spec"]["policyTypes"], [&policy["spec"]["ingress"], &policy["spec"]["egress"]]);
+    assert_eq!((kinds, rules), (&json!(["Ingress", "Egress"]), [&json!(null); 2]));
 }
 
 #[test]
@@ -122,11 +76,6 @@ fn a_machine_that_has_only_the_database_reaches_resumes_and_removes_a_sandbox() 
 fn what_cannot_be_enforced_or_found_is_refused() {
     let mut world = World::new();
     world.try_launch(&["--no-repo", "--processes", "40"]).launched.exits(125).says("cannot be enforced");
-    world.set_up("echo RAN", &["--network", "none"]).launched.exits(125).says("cannot enforce").never_says("RAN");
-    world.run(&["project", "add", "acme/web/shop"]).ok();
-    let bind = ["env", "set", "TOKEN", "--scope", "acme/web/shop", "--host", "api.example.com"];
-    world.command(&bind).finish_with("tangerine-90417x").ok();
-    world.run(&["launch", "--no-repo", "--scope", "acme/web/shop"]).exits(125).says("cannot broker");
     world.expect_no_sandbox();
     world.run(&["doctor"]).ok().says("Kubernetes v1.34").says("started and removed");
     world.set("PRESTAGE_KUBERNETES_PATIENCE", "0s");

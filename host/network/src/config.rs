@@ -1,6 +1,6 @@
 //! What a sandbox's network takes from the host's.
 
-use std::net::SocketAddrV4;
+use std::net::{Ipv4Addr, SocketAddrV4};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -14,6 +14,8 @@ use crate::intercept::Interceptor;
 use crate::link::Ends;
 use crate::proxy::Proxies;
 
+type Closed = Arc<dyn Fn(Ipv4Addr) -> Option<&'static str> + Send + Sync>;
+
 /// The host's resolver and proxy settings, and the sandbox's policy, which clones share.
 #[derive(Clone)]
 pub struct Config {
@@ -22,6 +24,7 @@ pub struct Config {
     pub(crate) orphans: Vec<Ends>,
     pub(crate) policies: watch::Sender<Arc<Policy>>,
     interceptor: Option<Arc<dyn Interceptor>>,
+    pub(crate) closed: Option<Closed>,
     book: Arc<Mutex<Book>>,
 }
 
@@ -39,6 +42,7 @@ impl Config {
             orphans: Vec::new(),
             policies: watch::Sender::default(),
             interceptor: None,
+            closed: None,
             book: Arc::default(),
         }
     }
@@ -47,6 +51,21 @@ impl Config {
     #[must_use]
     pub fn brokered_by(self, interceptor: Arc<dyn Interceptor>) -> Self {
         Self { interceptor: Some(interceptor), ..self }
+    }
+
+    /// Also refuses, under any policy, the addresses for which `closed` gives a reason.
+    #[must_use]
+    pub fn kept_from(self, closed: Option<Closed>) -> Self {
+        Self { closed, ..self }
+    }
+
+    pub(crate) fn why_closed(&self, address: Ipv4Addr) -> Option<&'static str> {
+        self.closed.as_ref()?(address)
+    }
+
+    /// Whether the host's proxy may be asked for anything at all.
+    pub(crate) fn leaves_proxy_open(&self) -> bool {
+        self.closed.is_none() && self.policy().is_open()
     }
 
     /// Keeps the names that the sandbox looks up in this file, and starts with those that are there.

@@ -113,12 +113,12 @@ impl Gate {
             (Some(target), _) => {
                 // Parsers disagree on where the host starts after a user's name.
                 let has_user = request.uri().authority().is_some_and(|it| it.as_str().contains('@'));
-                (!has_user || self.pass.config.policy().is_open())
+                (!has_user || self.pass.config.leaves_proxy_open())
                     && self.pass.admits(target)
                     && hosts.all(|host| self.pass.admits(&remote(&host, target.port)))
             }
             // The proxy would choose a host by the header, or serve pages of its own.
-            (None, Way::Proxy(_)) => self.pass.config.policy().is_open(),
+            (None, Way::Proxy(_)) => self.pass.config.leaves_proxy_open(),
             (None, _) if !request.headers().contains_key(HOST) => self.server.admits_nameless(&self.pass),
             (None, _) => hosts.all(|host| self.pass.admits(&self.server.as_host(Some(host.trim_end_matches('.'))))),
         }
@@ -127,7 +127,7 @@ impl Gate {
     /// Safety rule 7 for a host that a proxy is asked for, as far as our own resolvers know its addresses.
     async fn keeps_off_the_host(&self, target: Option<&Destination>) -> bool {
         let (config, policy) = (&self.pass.config, self.pass.config.policy());
-        let Some(target) = target.filter(|_| !policy.is_open()) else { return true };
+        let Some(target) = target.filter(|_| !config.leaves_proxy_open()) else { return true };
         let addresses = match &target.name {
             Some(name) if self.vetted.lock().as_ref() == Some(name) => return true,
             Some(name) if name.rsplit('.').next() == Some("localhost") => vec![std::net::Ipv4Addr::LOCALHOST],
@@ -137,7 +137,7 @@ impl Gate {
             }
             None => Vec::from_iter(target.address),
         };
-        let reason = addresses.into_iter().find_map(never_reachable);
+        let reason = addresses.into_iter().find_map(|ip| never_reachable(ip).or(config.why_closed(ip)));
         match reason {
             Some(reason) => policy.refuse(target, Cause::Never(reason)),
             None => self.vetted.lock().clone_from(&target.name),

@@ -44,10 +44,15 @@ pub(crate) fn judge(config: &Config, to: SocketAddrV4, protocol: Protocol) -> Op
         return never(reason);
     }
     match proxy {
-        Some(proxy) if proxy.speaks_http || policy.is_open() => return Some(Route::Proxy(proxy.found_at(ip))),
+        Some(proxy) if proxy.speaks_http || config.leaves_proxy_open() => {
+            return Some(Route::Proxy(proxy.found_at(ip)));
+        }
         Some(_) => return never("an allowlist can judge the requests to an http:// proxy alone"),
         None if address.is_none() && names.is_empty() => return never("no name has that address"),
         None => {}
+    }
+    if let Some(reason) = address.and_then(|address| config.why_closed(address)) {
+        return never(reason);
     }
     // Of several names, a report gives the one that is nearest to being allowed.
     let is_known = |name: &&String| policy.allows(&Destination { protocol: Protocol::Dns, ..named(Some(name)) });

@@ -68,7 +68,7 @@ impl Connection {
                 return Ok((stream.clone(), Box::pin(async move { dns::serve_stream(stream, &pass.config).await })));
             }
             // It hears nothing of this connection until a request is allowed.
-            Route::Proxy(proxy) if proxy.speaks_http && looks_inside => {
+            Route::Proxy(proxy) if proxy.speaks_http && (looks_inside || pass.config.closed.is_some()) => {
                 let (stream, server) = (self.accept()?, Server { address: None, port, way: Way::Proxy(proxy) });
                 let upstream = Upstream::new(server.way.clone(), None);
                 return Ok((stream.clone(), Box::pin(gate::serve(Box::new(stream), upstream, server, pass))));

@@ -26,7 +26,10 @@ fn main() -> ExitCode {
         Some("git") => tools::git::run(called.is_absolute().then_some(&called), args.collect()),
         Some(prestage_wire::inside::DOCKER_HELPER) => tools::docker::run(args.collect()),
         Some("prestage-container") => boot::container::run(),
-        Some("prestage-pod") => boot::pod::run(&args.next().unwrap_or_default().to_string_lossy()),
+        Some("prestage-pod") => {
+            let [order, what] = [(); 2].map(|()| args.next().unwrap_or_default().to_string_lossy().into_owned());
+            boot::pod::run(&order, &what)
+        }
         Some("exe" | "102") => boot::relay::run(&args.nth(1).unwrap_or_default().to_string_lossy()),
         _ => boot::run(),
     };

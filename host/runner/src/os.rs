@@ -36,6 +36,11 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
+/// Its releases all give this date for the kernel.
+pub fn is_gvisor() -> bool {
+    rustix::system::uname().version().to_string_lossy().ends_with("Sun Jan 10 15:06:54 PST 2016")
+}
+
 /// A path to whatever this descriptor is open on, even where its real path is out of reach.
 pub fn path_of(fd: &impl AsRawFd) -> PathBuf {
     format!("/proc/self/fd/{}", fd.as_raw_fd()).into()

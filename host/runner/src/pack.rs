@@ -17,8 +17,7 @@ const MAX_ATTRIBUTE_BYTES: usize = 64 << 10;
 
 /// `first_id` is added to every owner and group.
 pub fn pack(root: &Path, owners: Owners, first_id: u32, to: impl Write) -> io::Result<()> {
-    let tar = Builder::new(BufWriter::with_capacity(1 << 20, to));
-    let mut packer = Packer { tar, owners, first_id, linked: HashMap::new(), buffer: vec![0; MAX_ATTRIBUTE_BYTES] };
+    let mut packer = Packer::new(owners, first_id, to);
     for entry in WalkDir::new(root).min_depth(1).sort_by_file_name() {
         let entry = entry?;
         let name = entry.path().strip_prefix(root).map_err(io::Error::other)?;
@@ -27,8 +26,26 @@ pub fn pack(root: &Path, owners: Owners, first_id: u32, to: impl Write) -> io::R
     packer.tar.into_inner()?.flush()
 }
 
+/// Only these names under `root`, of which each folder comes before what is in it. One with no file is a whiteout.
+pub fn pack_some<'a>(
+    root: &Path,
+    names: impl Iterator<Item = (&'a Path, Option<&'a Metadata>)>,
+    to: impl Write,
+) -> io::Result<()> {
+    let mut packer = Packer::new(Owners::Real, 0, to);
+    let blank = packer.header(root, &fs::metadata(root)?);
+    for (name, file) in names {
+        match file {
+            Some(file) => packer.add(&root.join(name), name, file),
+            None => packer.white_out(name, blank.clone()),
+        }
+        .doing(name.display())?;
+    }
+    packer.tar.into_inner()?.flush()
+}
+
 struct Packer<W: Write> {
-    tar: Builder<W>,
+    tar: Builder<BufWriter<W>>,
     owners: Owners,
     first_id: u32,
     /// The first name of each file that has several.
@@ -37,6 +54,17 @@ struct Packer<W: Write> {
 }
 
 impl<W: Write> Packer<W> {
+    fn new(owners: Owners, first_id: u32, to: W) -> Self {
+        let tar = Builder::new(BufWriter::with_capacity(1 << 20, to));
+        Self { tar, owners, first_id, linked: HashMap::new(), buffer: vec![0; MAX_ATTRIBUTE_BYTES] }
+    }
+
+    fn white_out(&mut self, name: &Path, mut header: Header) -> io::Result<()> {
+        let mut whiteout = std::ffi::OsString::from(".wh.");
+        whiteout.extend(name.file_name());
+        self.tar.append_data(&mut header, name.with_file_name(whiteout), io::empty())
+    }
+
     fn add(&mut self, path: &Path, name: &Path, file: &Metadata) -> io::Result<()> {
         let kind = file.file_type();
         let mut header = self.header(path, file);
@@ -52,9 +80,7 @@ impl<W: Write> Packer<W> {
             header.set_entry_type(EntryType::Symlink);
             self.tar.append_link(&mut header, name, fs::read_link(path)?)
         } else if kind.is_char_device() && file.rdev() == 0 {
-            let mut whiteout = std::ffi::OsString::from(".wh.");
-            whiteout.extend(name.file_name());
-            self.tar.append_data(&mut header, name.with_file_name(whiteout), io::empty())
+            self.white_out(name, header)
         } else if kind.is_fifo() {
             header.set_entry_type(EntryType::Fifo);
             self.tar.append_data(&mut header, name, io::empty())

@@ -84,6 +84,9 @@ pub struct Connection {
     pub link: Option<OwnedFd>,
 }
 
+/// Says why a sandbox must not reach an address, if it must not.
+pub type Closed = std::sync::Arc<dyn Fn(std::net::Ipv4Addr) -> Option<&'static str> + Send + Sync>;
+
 /// One thing that a backend needs of the host.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Check {
@@ -128,6 +131,11 @@ pub trait Backend: Send + Sync {
 
     /// Whether a sandbox is running. This disturbs no connection.
     async fn is_running(&self, id: &SandboxId) -> Result<bool>;
+
+    /// The addresses that a running sandbox is kept from, besides those of the keeper's own machine.
+    async fn closed_to(&self, _id: &SandboxId) -> Result<Option<Closed>> {
+        Ok(None)
+    }
 
     /// What ended a sandbox that we did not stop, where the backend can tell.
     async fn why_ended(&self, _id: &SandboxId) -> Option<Error> {

@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::custom::Custom;
 use crate::kubernetes::Kubernetes;
-use crate::{Backend, Check, Cluster, Clusters, Connection, LayerId, Layers, Native, SandboxId, Spec, docker::Docker};
+use crate::{
+    Backend, Check, Closed, Cluster, Clusters, Connection, LayerId, Layers, Native, SandboxId, Spec, docker::Docker,
+};
 
 /// Where a launch's sandboxes run, for as long as it lasts.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -175,6 +177,10 @@ impl Backend for Backends {
 
     async fn is_running(&self, id: &SandboxId) -> Result<bool> {
         self.of(id).is_running(id).await
+    }
+
+    async fn closed_to(&self, id: &SandboxId) -> Result<Option<Closed>> {
+        self.of(id).closed_to(id).await
     }
 
     async fn why_ended(&self, id: &SandboxId) -> Option<Error> {

@@ -21,12 +21,12 @@ mod native;
 #[cfg(any(feature = "docker", feature = "kubernetes"))]
 mod oci;
 mod programs;
-#[cfg(feature = "docker")]
+#[cfg(any(feature = "docker", feature = "kubernetes"))]
 mod relay;
 mod tools;
 mod wait;
 
-pub use backend::{Backend, Check, Connection, Duplex, SandboxId, Spec, Start};
+pub use backend::{Backend, Check, Closed, Connection, Duplex, SandboxId, Spec, Start};
 pub use backends::{Backends, Engine, Placement};
 pub use cluster::{Cluster, OpenRepository, Repository};
 pub use digest::digest;

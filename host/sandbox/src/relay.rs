@@ -6,7 +6,7 @@ use std::os::fd::OwnedFd;
 use prestage_wire::net::MTU;
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
 use crate::Duplex;
 
@@ -22,6 +22,7 @@ where
     let (ours, keepers) =
         rustix::net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
     let (queue, mut queued) = mpsc::channel(QUEUED_PACKETS);
+    let (is_held, let_go) = oneshot::channel::<()>();
     let reader = ours.try_clone()?;
     // The socket holds only a few packets, and the keeper writes a whole window of them without yielding.
     std::thread::Builder::new().spawn(move || {
@@ -34,14 +35,17 @@ where
         while let Some(frame) = receive() {
             let _ = queue.try_send(frame);
         }
+        drop(is_held);
     })?;
-    tokio::spawn(async move {
-        while !queued.is_closed()
-            && let Some(stream) = open().await
-        {
+    let carry_on = async move {
+        while let Some(stream) = open().await {
             let _ = carry(stream, &ours, &mut queued).await;
             tokio::time::sleep(std::time::Duration::from_millis(100)).await;
         }
+    };
+    // A new stream ends the one before, so a link that nobody wants must not go on to open one.
+    tokio::spawn(async {
+        tokio::select! { _ = let_go => {}, () = carry_on => {} }
     });
     Ok(keepers)
 }

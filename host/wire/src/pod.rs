@@ -9,13 +9,10 @@ pub const FIRST_ID: u32 = crate::Root::Shifted.first_id();
 /// The most processes and threads for each user in a sandbox.
 pub const PROCESSES: u64 = 8192;
 
-/// The variable with the node's addresses, between commas.
-pub const NODE: &str = "PRESTAGE_NODE";
-/// The variable with the private ranges that the sandbox may reach, between commas.
-pub const OPEN: &str = "PRESTAGE_OPEN";
-
 /// Starts the sandbox, and lasts as long as the pod is to.
 pub const BOOT: &str = "boot";
+/// Acts as the [`crate::Relay`] that the next word names.
+pub const RELAY: &str = "relay";
 /// Writes the volume to disk.
 pub const SYNC: &str = "sync";
 /// Kills all that runs in the sandbox, and then does the same.

@@ -27,7 +27,8 @@ pub struct Lab {
     pub world: World,
     _server: Running,
     pub outside: Namespace,
-    _host: Namespace,
+    #[allow(dead_code, reason = "most tests only need it to stay")]
+    pub host: Namespace,
 }
 
 impl Lab {
@@ -44,7 +45,7 @@ impl Lab {
         let server = outside.enter(|| python.start());
         world.set("SSL_CERT_FILE", format!("{}/lab/authority.pem", world.dir().display()));
         server.wait_for("listening");
-        Self { world, _server: server, outside, _host: host }
+        Self { world, _server: server, outside, host }
     }
 
     /// Runs `prestage` with this value on its input.

@@ -21,7 +21,7 @@ pub struct Site {
     pub queries: Heard,
     /// What the proxy was asked, if there is one.
     pub proxied: Heard,
-    _host: Namespace,
+    pub host: Namespace,
 }
 
 impl Site {
@@ -55,7 +55,7 @@ impl Site {
             client.set_nodelay(true)?;
             serve_files(StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), client), &secure)
         });
-        Self { world, outside, address, queries, proxied: Heard::default(), _host: host }
+        Self { world, outside, address, queries, proxied: Heard::default(), host }
     }
 
     /// The folder that is served.

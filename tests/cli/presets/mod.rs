@@ -2,7 +2,7 @@
 
 mod memory;
 
-use crate::support::{IMAGE, Run, World, on_kubernetes};
+use crate::support::{IMAGE, Run, World};
 
 pub fn world() -> World {
     let mut world = World::new();
@@ -77,9 +77,7 @@ fn a_preset_names_its_key_until_it_has_that_or_a_sign_in() {
     world.typed("run --no-repo -- codex").exits(127).says("--agent codex");
 
     world.command(&[]).args(supply.split(' ').skip(1)).finish_with("tangerine-90417x").ok();
-    let with_key = world.run(&as_agent("[[ $ANTHROPIC_API_KEY == prestage-placeholder-* ]]")).never_says("needs a key");
-    // No key is brokered there, and none is handed to an agent unasked.
-    _ = if on_kubernetes() { with_key.exits(125).says("--unbound") } else { with_key.ok() };
+    world.run(&as_agent("[[ $ANTHROPIC_API_KEY == prestage-placeholder-* ]]")).ok().never_says("needs a key");
     world.typed("env rm ANTHROPIC_API_KEY").ok();
     world.run(&as_agent("echo token >.credentials.json")).ok().says("needs a key");
     world.run(&as_agent("true")).ok().never_says("needs a key");

@@ -1,10 +1,12 @@
 //! The one-node Kubernetes cluster of `scripts/cluster`.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::{Shutdown, TcpStream};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::{LazyLock, Mutex};
+use std::thread;
 
 use serde_json::Value;
 
@@ -39,9 +41,24 @@ impl Cluster {
         expect_ready(&mut script);
     }
 
-    /// The node's own network.
-    pub fn network(&self) -> Namespace {
-        Namespace::of_process(fs::read_to_string(self.dir.join("pid")).unwrap().trim())
+    /// Puts the API server and the registry on the loopback of this network too.
+    pub fn lead_from(&self, network: &Namespace) {
+        for name in ["api", "registry"] {
+            let log = fs::read_to_string(self.dir.join(format!("logs/{name}-port"))).unwrap();
+            let address = log.lines().find(|line| line.contains("listening on")).unwrap().rsplit(' ').next().unwrap();
+            let (listener, address) = (network.listen(address), address.to_owned());
+            thread::spawn(move || {
+                for client in listener.incoming().flatten() {
+                    let Ok(server) = TcpStream::connect(&address) else { return };
+                    for (mut from, mut to) in
+                        [(client.try_clone().unwrap(), server.try_clone().unwrap()), (server, client)]
+                    {
+                        _ = to.set_nodelay(true);
+                        thread::spawn(move || (io::copy(&mut from, &mut to), to.shutdown(Shutdown::Write)));
+                    }
+                }
+            });
+        }
     }
 
     /// `kubectl` as the cluster's administrator, not yet started.

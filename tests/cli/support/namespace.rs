@@ -27,10 +27,6 @@ impl Namespace {
         namespace
     }
 
-    pub fn of_process(pid: &str) -> Self {
-        Self(File::open(format!("/proc/{pid}/ns/net")).unwrap())
-    }
-
     /// A host at 192.0.2.1, and a world at 192.0.2.2 to which it routes everything else.
     pub fn host_and_world() -> (Self, Self) {
         let (host, world) = (Self::new(), Self::new());

@@ -79,10 +79,16 @@ async fn greet(launcher: &Launcher, server: &Server) -> anyhow::Result<()> {
     if !server.address().ip().is_loopback() && !url.starts_with("https:") {
         tracing::warn!("other machines can reach this server, and tokens travel unencrypted: put a TLS proxy in front");
     }
-    if launcher.run(ListTokens::default()).await?.is_empty() {
-        let first = CreateToken { name: "first".parse()?, scope: None, role: Role::Admin, expires: None };
-        output::line(format!("Sign in at {url}/#token={}", launcher.run(first).await?.secret))?;
-        tracing::info!("That link holds an admin token for the whole server, and is shown this once.");
+    let is_first = async || anyhow::Ok(launcher.run(ListTokens::default()).await?.is_empty());
+    // Of servers that start together, one makes it.
+    let (store, job, me) = (launcher.store().await?, "first token", prestage::launch::new_id()?);
+    if is_first().await? && store.acquire_lease(job, me.as_str(), std::time::Duration::from_secs(10)).await? {
+        if is_first().await? {
+            let first = CreateToken { name: "first".parse()?, scope: None, role: Role::Admin, expires: None };
+            output::line(format!("Sign in at {url}/#token={}", launcher.run(first).await?.secret))?;
+            tracing::info!("That link holds an admin token for the whole server, and is shown this once.");
+        }
+        store.release_lease(job, me.as_str()).await?;
     }
     Ok(output::line(format!("Listening on http://{}", server.address()))?)
 }

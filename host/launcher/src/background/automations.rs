@@ -137,7 +137,7 @@ impl Launcher {
             self.acting_for(automation).await?.run(NewLaunch { id: Some(id), ..automation.into() }).await?
         } else {
             store.launch(&id).await?.ok_or_else(cut_off)?;
-            self.run(FindLaunch { id: id.into() }).await?
+            self.after_setup(&id).await?
         };
         firing.launch = Some(launch.id.clone());
         let id = &launch.id;

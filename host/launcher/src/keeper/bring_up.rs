@@ -36,11 +36,16 @@ impl Keeper {
     /// Takes a new launch to ready or to failed. An error is a failure to record which.
     pub(super) async fn begin(&self, secrets: Supplied, cancel: &CancellationToken) -> Result<()> {
         let _turn = self.lifecycle.lock().await;
+        self.see_through(1, secrets, cancel).await
+    }
+
+    /// The same in the sandbox of this number, for a caller that has its turn.
+    pub(super) async fn see_through(&self, number: u32, secrets: Supplied, cancel: &CancellationToken) -> Result<()> {
         let began = Instant::now();
         self.launch().warnings.into_iter().for_each(|message| self.journal.record(EventKind::Warning { message }));
         let capture = self.state(|state| state.record.recipe.capture.clone());
         let result = async {
-            let (live, sandbox) = self.bring_up(1, &secrets, cancel).await?;
+            let (live, sandbox) = self.bring_up(number, &secrets, cancel).await?;
             match &capture {
                 Some(layer) => {
                     self.end_processes(&live).await?;
@@ -221,7 +226,7 @@ impl Keeper {
         let _opening = self.opening.lock().await;
         self.state(|State { launch, record, .. }| {
             (record.sandbox, record.seen, launch.work) = (Some(sandbox), None, prestage_model::Work::Unknown);
-            record.setting_up.clear();
+            (record.setting_up, record.unfinished) = (Vec::new(), None);
         });
         self.settle(Status::Ready, EventKind::Ready { duration_ms: millis_since(began) }).await?;
         // A ceiling that is set from now on finds this launch ready, and is sent to it.

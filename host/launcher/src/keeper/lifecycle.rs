@@ -13,6 +13,7 @@ use super::bring_up::guarded;
 use super::live::Live;
 use super::protocol::Supplied;
 use super::record::{EDITS, Sandbox};
+use super::second_try::Unfinished;
 use super::setup::Run;
 use super::{Keeper, State, not_ready};
 
@@ -38,6 +39,10 @@ impl Keeper {
         let Some(sandbox) = sandbox else {
             if status != Status::Starting {
                 return self.destroy_all_but(None).await;
+            }
+            if self.state(|state| state.record.unfinished.as_ref().is_some_and(Unfinished::has_tries_left)) {
+                self.state(|state| state.is_cut_off = true);
+                return Ok(());
             }
             return self
                 .fail(

@@ -26,6 +26,7 @@ mod requests;
 mod resident;
 mod restart;
 mod screen;
+mod second_try;
 mod serve;
 mod setup;
 mod sweep;
@@ -75,6 +76,8 @@ struct State {
     agents: usize,
     /// Whether this keeper has made a layer, which may have left an older one unused.
     made_layer: bool,
+    /// Whether the keeper before us died during a setup that is yet to begin again.
+    is_cut_off: bool,
 }
 
 impl Keeper {

@@ -100,7 +100,7 @@ pub struct Attach {
 pub const REATTACH: &str = "exec.reattach";
 
 /// A script's secrets.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Supplied {
     /// Each under the name of its variable.
     pub values: Vec<NamedValue>,

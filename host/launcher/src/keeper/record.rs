@@ -23,6 +23,7 @@ pub struct Record {
     pub recipe: Recipe,
     /// The layers of a sandbox that is being set up.
     pub setting_up: Vec<LayerId>,
+    pub unfinished: Option<super::second_try::Unfinished>,
     pub sandbox: Option<Sandbox>,
     /// The work as it was last seen in a sandbox in which nothing has run since.
     pub seen: Option<Vec<tree::State>>,
@@ -36,7 +37,7 @@ impl Record {
     /// Forgets what only a launch with a sandbox needs.
     pub fn retire(&mut self) {
         (self.sandbox, self.seen, self.pulled, self.source) = (None, None, None, None);
-        (self.checkout, self.setting_up) = (Vec::new(), Vec::new());
+        (self.checkout, self.setting_up, self.unfinished) = (Vec::new(), Vec::new(), None);
     }
 
     /// Every layer that the launch needs, now or for a restart.

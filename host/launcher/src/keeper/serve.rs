@@ -19,6 +19,7 @@ use super::calls::Calls;
 use super::journal::Journal;
 use super::protocol::{self, Receiver, Reply, Request, Sender, Supplied, VERSION};
 use super::record::Record;
+use super::second_try::Unfinished;
 use super::{Keeper, State};
 use crate::Launcher;
 use crate::launch::unknown_launch;
@@ -128,7 +129,15 @@ impl Post {
             variables: Default::default(),
             opening: Default::default(),
             journal,
-            state: Mutex::new(State { launch, record, live: None, starting, agents: 0, made_layer: false }),
+            state: Mutex::new(State {
+                launch,
+                record,
+                live: None,
+                starting,
+                agents: 0,
+                made_layer: false,
+                is_cut_off: false,
+            }),
             lifecycle: tokio::sync::Mutex::new(()),
             changed: self.changed.clone(),
         }
@@ -137,7 +146,7 @@ impl Post {
     async fn create(
         &self,
         launch: Launch,
-        record: Record,
+        mut record: Record,
         secrets: &Supplied,
         cancel: &CancellationToken,
     ) -> Result<&Keeper> {
@@ -145,6 +154,7 @@ impl Post {
             let store = self.store().await?;
             if let Some(claim) = &self.claim {
                 claim.defend(&self.launcher, &launch).await?;
+                record.unfinished = Unfinished::of(&launch, &record.recipe, secrets);
             }
             let secrets: Vec<_> =
                 secrets.values.iter().map(|it| (it.name.clone(), Secret::new(&it.value[..]))).collect();
@@ -216,6 +226,9 @@ impl Post {
             log_failure(keeper.finish(&live).await);
         }
         drop((from, to));
+        if let Some(keeper) = self.keeper.get() {
+            log_failure(Box::pin(keeper.set_up_again()).await);
+        }
         if let Some(keeper) = self.keeper.get().filter(|_| !is_call) {
             log_failure(keeper.tidy().await);
         }

@@ -42,7 +42,8 @@ impl Keeper {
         }
         let phase = if is_agents { Phase::Agent } else { Phase::Setup };
         let now = Mutex::new((phase, self.launcher.ceilings_over(&scope).await?));
-        let network = Config::from_host(self.launcher.settings()).remembering(names);
+        let closed = self.launcher.backend()?.closed_to(id).await?;
+        let network = Config::from_host(self.launcher.settings()).remembering(names).kept_from(closed);
         let warden = Warden { network, journal: self.journal.clone(), console, own, now };
         warden.change(!takes_over, |_, _| {});
         Ok(warden)

@@ -183,6 +183,7 @@ impl Launcher {
             checkout,
             recipe,
             setting_up,
+            unfinished: None,
             sandbox: None,
             seen: None,
             pulled: None,

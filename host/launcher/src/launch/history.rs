@@ -16,6 +16,8 @@ use crate::{Launcher, Operation};
 /// The statuses of a launch that has a sandbox.
 pub(crate) const KEPT: [Status; 3] = [Status::Starting, Status::Ready, Status::Stopped];
 
+const LOOK_EVERY: std::time::Duration = std::time::Duration::from_millis(250);
+
 impl Launcher {
     /// The launch as it really stands.
     async fn settled(&self, id: &LaunchId) -> Result<Launch> {
@@ -25,6 +27,16 @@ impl Launcher {
             return self.ask(id, Request::Describe).await;
         }
         Ok(launch)
+    }
+
+    /// The launch once its setup is over, for a caller that has lost the server on which it began.
+    pub async fn after_setup(&self, id: &LaunchId) -> Result<Launch> {
+        loop {
+            match self.run(FindLaunch { id: id.to_string() }).await? {
+                launch if launch.status == Status::Starting => tokio::time::sleep(LOOK_EVERY).await,
+                launch => return Ok(launch),
+            }
+        }
     }
 
     /// Gives a keeper to each of this machine's launches that needs one, or that a dead keeper left a stray sandbox of.

@@ -25,7 +25,7 @@ const RETRY: Duration = Duration::from_millis(100);
 pub(super) type Seen = Option<(Instant, BTreeSet<String>)>;
 
 /// Whether a launch's sandbox can be reached from any machine.
-pub(super) fn can_move(launch: &Launch) -> bool {
+pub fn can_move(launch: &Launch) -> bool {
     launch.backend == BackendKind::Kubernetes
 }
 

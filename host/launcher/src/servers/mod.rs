@@ -15,7 +15,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub(crate) use keeping::{AWAY, Claim};
+pub(crate) use keeping::{AWAY, Claim, can_move};
 pub use membership::Membership;
 pub use migrate::{Migrate, Migrated};
 use prestage_model::{Context, Error, Result};

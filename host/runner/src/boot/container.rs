@@ -48,7 +48,7 @@ pub fn run() -> io::Result<()> {
         replace_placeholders();
         Ok(Changes::since(created))
     };
-    Init::set_up(sockets, Some(link::open()?), enter, &Rlimits::default(), docker)?.run(dir)
+    Init::set_up(sockets, link::open()?, enter, &Rlimits::default(), docker)?.run(dir)
 }
 
 /// By default gVisor lays an overlay of its own, which names no folders, over the engine's, and drops it at each stop.
@@ -77,8 +77,8 @@ fn enter_namespaces(root: Root) -> io::Result<()> {
 }
 
 /// Init and the runner never call `exec`, so they keep these, and nothing that they start can get them back.
-fn keep_privileges_to_ourselves() -> io::Result<()> {
-    for ours in [CapabilitySet::SYS_ADMIN, CapabilitySet::SYS_PTRACE, CapabilitySet::NET_ADMIN] {
+pub fn keep_privileges_to_ourselves() -> io::Result<()> {
+    for ours in [CapabilitySet::SYS_ADMIN, CapabilitySet::SYS_PTRACE, CapabilitySet::NET_ADMIN, CapabilitySet::MKNOD] {
         rustix::thread::remove_capability_from_bounding_set(ours).doing("give up privileges")?;
     }
     let mut sets = rustix::thread::capabilities(None)?;

@@ -19,17 +19,17 @@ use crate::tools::elevate;
 
 pub struct Init {
     keepers: UnixListener,
-    tun: Option<OwnedFd>,
+    tun: OwnedFd,
     docker: OnDemand,
     sudo: Option<UnixListener>,
     inheritance: Inheritance,
 }
 
 impl Init {
-    /// As the sandbox's root, calls `enter` to set its file systems up. With no `tun`, that sets its network up too.
+    /// As the sandbox's root, calls `enter` to set its file systems up.
     pub fn set_up(
         sockets: Sockets,
-        tun: Option<OwnedFd>,
+        tun: OwnedFd,
         enter: impl FnOnce() -> io::Result<Changes>,
         rlimits: &Rlimits,
         allow_docker: bool,
@@ -41,7 +41,7 @@ impl Init {
 
         let changes = enter()?;
         let docker = OnDemand::listen(allow_docker)?;
-        tun.iter().try_for_each(link::bring_up)?;
+        link::bring_up(&tun)?;
         rustix::system::sethostname(HOSTNAME.as_bytes())?;
         limit(rlimits).doing("set resource limits")?;
         seccomp::apply()?;
@@ -112,7 +112,7 @@ impl Init {
     }
 
     fn answer_keeper(&self, own_process: Option<&OwnedFd>) -> io::Result<()> {
-        let files: Vec<_> = self.tun.iter().chain(own_process).map(AsFd::as_fd).collect();
+        let files: Vec<_> = [&self.tun].into_iter().chain(own_process).map(AsFd::as_fd).collect();
         descriptors::send(self.keepers.accept()?.0, &files)
     }
 }

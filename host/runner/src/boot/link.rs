@@ -8,16 +8,27 @@ use std::os::fd::{AsRawFd, OwnedFd};
 
 use libc::__c_anonymous_ifr_ifru as Value;
 use prestage_wire::net;
+use rustix::fs::{CWD, FileType, Mode};
 use rustix::net::{AddressFamily, SocketType};
 
-use super::netlink;
 use crate::os::{Doing, check};
 
-pub const LINK: &CStr = c"eth0";
+const DEVICE: &str = "/dev/net/tun";
+const LINK: &CStr = c"eth0";
 
 /// Opens the device node, which the host may allow only to the caller's own user.
 pub fn open() -> io::Result<OwnedFd> {
-    File::options().read(true).write(true).open("/dev/net/tun").map(Into::into).doing("open /dev/net/tun")
+    File::options().read(true).write(true).open(DEVICE).map(Into::into).doing(format_args!("open {DEVICE}"))
+}
+
+/// A pod cannot ask for a device, but runtimes let it use this one.
+pub fn make_device() -> io::Result<()> {
+    std::fs::create_dir_all("/dev/net")?;
+    let (mode, number) = (Mode::from_raw_mode(0o600), rustix::fs::makedev(10, 200));
+    match rustix::fs::mknodat(CWD, DEVICE, FileType::CharacterDevice, mode, number) {
+        Err(rustix::io::Errno::EXIST) => Ok(()),
+        made => made.doing(format_args!("make {DEVICE}")),
+    }
 }
 
 pub fn bring_up(tun: &OwnedFd) -> io::Result<()> {
@@ -32,7 +43,7 @@ pub fn bring_up(tun: &OwnedFd) -> io::Result<()> {
 }
 
 /// The link carries no IPv6, and the sandbox's user may listen on port 80. A kernel without a setting needs none.
-pub fn set_defaults() {
+fn set_defaults() {
     let _ = std::fs::write("/proc/sys/net/ipv6/conf/default/disable_ipv6", "1");
     let _ = std::fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
 }
@@ -50,19 +61,19 @@ fn set(fd: &OwnedFd, request: libc::Ioctl, name: &CStr, value: Value) -> io::Res
     check(unsafe { libc::ioctl(fd.as_raw_fd(), request, &mut interface) }).map(drop).doing("set up the network link")
 }
 
-pub fn raise(name: &CStr) -> io::Result<()> {
+fn raise(name: &CStr) -> io::Result<()> {
     set(&socket()?, libc::SIOCSIFFLAGS, name, Value { ifru_flags: (libc::IFF_UP | libc::IFF_RUNNING) as i16 })
 }
 
 /// Also raises the interface.
-pub fn give_address(name: &CStr, ip: Ipv4Addr, netmask: Ipv4Addr) -> io::Result<()> {
+fn give_address(name: &CStr, ip: Ipv4Addr, netmask: Ipv4Addr) -> io::Result<()> {
     let socket = socket()?;
     set(&socket, libc::SIOCSIFADDR, name, Value { ifru_addr: address(ip) })?;
     set(&socket, libc::SIOCSIFNETMASK, name, Value { ifru_netmask: address(netmask) })?;
     raise(name)
 }
 
-pub fn route_through(gateway: Ipv4Addr) -> io::Result<()> {
+fn route_through(gateway: Ipv4Addr) -> io::Result<()> {
     let socket = socket()?;
     // SAFETY: all zeros is a valid `rtentry`.
     let mut route: libc::rtentry = unsafe { std::mem::zeroed() };
@@ -78,7 +89,7 @@ pub fn route_through(gateway: Ipv4Addr) -> io::Result<()> {
 fn bring_up_in_gvisor() -> io::Result<()> {
     let index = rustix::net::netdevice::name_to_index(socket()?, &LINK.to_string_lossy())?.to_ne_bytes();
     let ask = |kind: u16, subject: &[u8], attribute: u16, value: [u8; 4]| {
-        netlink::send(None, &[netlink::message(kind, 0, &[subject.into(), netlink::attribute(attribute, value)])])
+        ask_netlink(kind, &[subject, &8u16.to_ne_bytes(), &attribute.to_ne_bytes(), &value].concat())
     };
     // An older one keeps its smaller packets.
     let _ = ask(
@@ -93,6 +104,23 @@ fn bring_up_in_gvisor() -> io::Result<()> {
         libc::IFA_LOCAL,
         net::ADDRESS.octets(),
     )
+}
+
+/// The kernel acts on a request before the call returns, and answers only one that it refuses.
+fn ask_netlink(kind: u16, body: &[u8]) -> io::Result<()> {
+    const HEADER: usize = 16;
+    let (size, flags) = ((HEADER + body.len()) as u32, libc::NLM_F_REQUEST as u16);
+    let request = [&size.to_ne_bytes()[..], &kind.to_ne_bytes(), &flags.to_ne_bytes(), &[0; 8], body].concat();
+    let (socket, mut answer) = (rustix::net::socket(AddressFamily::NETLINK, SocketType::RAW, None)?, [0; HEADER + 4]);
+    rustix::io::write(&socket, &request)?;
+    match rustix::net::recv(&socket, &mut answer, rustix::net::RecvFlags::DONTWAIT) {
+        Err(rustix::io::Errno::AGAIN) => Ok(()),
+        Err(error) => Err(error.into()),
+        Ok(_) => {
+            let [.., a, b, c, d] = answer;
+            Err(io::Error::from_raw_os_error(-i32::from_ne_bytes([a, b, c, d])))
+        }
+    }
 }
 
 fn address(ip: Ipv4Addr) -> libc::sockaddr {

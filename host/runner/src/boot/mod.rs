@@ -6,7 +6,6 @@ mod init;
 mod link;
 mod mounts;
 mod namespaces;
-mod netlink;
 pub mod pod;
 pub mod relay;
 mod seccomp;
@@ -95,7 +94,7 @@ fn start_sandbox(ids: IdMap, boot: &Boot) -> io::Result<()> {
             let dir = File::open(&boot.dir).doing("open the sandbox's folder")?;
             std::env::set_current_dir(&boot.layers_dir)?;
             let enter = || mounts::enter_root(&dir, &boot.layers).map(Changes::Upper);
-            let init = init::Init::set_up(Sockets::in_dir(&dir)?, Some(link::open()?), enter, &boot.rlimits, true)?;
+            let init = init::Init::set_up(Sockets::in_dir(&dir)?, link::open()?, enter, &boot.rlimits, true)?;
             reporter.write_all(READY)?;
             drop(reporter);
             init.run(dir)

@@ -45,8 +45,12 @@ pub fn fork_in_container(ids: IdMap) -> io::Result<Side> {
     fork(SANDBOX, None, ids, false)
 }
 
-fn fork(flags: i32, cgroup: Option<File>, ids: IdMap, map_caller: bool) -> io::Result<Side> {
-    let (mut mapped, mut tell_mapped) = io::pipe()?;
+/// gVisor has no namespace for control groups, and its root needs none for users.
+pub fn fork_in_gvisor() -> io::Result<Side> {
+    clone(SANDBOX & !(libc::CLONE_NEWUSER | libc::CLONE_NEWCGROUP), None)
+}
+
+fn clone(flags: i32, cgroup: Option<File>) -> io::Result<Side> {
     // The kernel's `clone_args`: flags come first, the exit signal fifth and the control group last.
     let mut args = [0u64; 11];
     args[0] = flags as u64 | if cgroup.is_some() { CLONE_INTO_CGROUP } else { 0 };
@@ -55,7 +59,12 @@ fn fork(flags: i32, cgroup: Option<File>, ids: IdMap, map_caller: bool) -> io::R
     // SAFETY: without CLONE_VM this is a fork, and the process has one thread.
     let pid = check(unsafe { libc::syscall(libc::SYS_clone3, args.as_ptr(), size_of_val(&args)) })
         .doing("create namespaces")?;
-    let Some(child) = Pid::from_raw(pid as i32) else {
+    Ok(Pid::from_raw(pid as i32).map_or(Side::Child, Side::Parent))
+}
+
+fn fork(flags: i32, cgroup: Option<File>, ids: IdMap, map_caller: bool) -> io::Result<Side> {
+    let (mut mapped, mut tell_mapped) = io::pipe()?;
+    let Side::Parent(child) = clone(flags, cgroup)? else {
         drop(tell_mapped);
         if mapped.read_exact(&mut [0]).is_err() {
             std::process::exit(1);
@@ -70,14 +79,14 @@ fn fork(flags: i32, cgroup: Option<File>, ids: IdMap, map_caller: bool) -> io::R
         sandbox.into_iter().chain(caller).collect::<Vec<_>>()
     };
     let maps = [("uid", ranges(ids.first_uid, geteuid().as_raw())), ("gid", ranges(ids.first_gid, getegid().as_raw()))];
-    if geteuid().is_root() { write_maps(pid, &maps) } else { ask_for_maps(pid, &maps) }?;
+    if geteuid().is_root() { write_maps(child, &maps) } else { ask_for_maps(child, &maps) }?;
     tell_mapped.write_all(&[0])?;
     Ok(Side::Parent(child))
 }
 
 type Map = (&'static str, Vec<[u32; 3]>);
 
-fn write_maps(pid: i64, maps: &[Map]) -> io::Result<()> {
+fn write_maps(pid: Pid, maps: &[Map]) -> io::Result<()> {
     maps.iter().try_for_each(|(kind, ranges)| {
         let text: String =
             ranges.iter().map(|[inside, outside, count]| format!("{inside} {outside} {count}\n")).collect();
@@ -85,7 +94,7 @@ fn write_maps(pid: i64, maps: &[Map]) -> io::Result<()> {
     })
 }
 
-fn ask_for_maps(pid: i64, maps: &[Map]) -> io::Result<()> {
+fn ask_for_maps(pid: Pid, maps: &[Map]) -> io::Result<()> {
     let start = |(kind, ranges): &Map| {
         let program = format!("new{kind}map");
         let numbers = ranges.iter().flatten().map(u32::to_string);

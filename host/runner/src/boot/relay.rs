@@ -10,6 +10,9 @@ use prestage_wire::{Relay, descriptors, net};
 
 use super::sockets::{HIDDEN_INIT, HIDDEN_RUNNER, connect_hidden};
 use crate::os::{Doing, pass};
+use crate::serve::processes;
+
+const LINK_RELAY: &std::ffi::CStr = c"prestage-link";
 
 /// How long the container's first process may take to listen.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -34,6 +37,9 @@ pub fn run(what: &str) -> io::Result<()> {
         }
         Relay::Link => {
             let link = link()?;
+            // The relay of a keeper that is frozen or cut off would take its share of the packets.
+            rustix::thread::set_name(LINK_RELAY)?;
+            processes::kill_other_relays(&LINK_RELAY.to_string_lossy())?;
             let to_link = link.try_clone()?;
             exit_after(move || deliver_packets(input, to_link))?;
             collect_packets(link, output)

@@ -43,6 +43,14 @@ impl Sockets {
         }
         Ok(Self { init: hide(HIDDEN_INIT)?, runner: hide(HIDDEN_RUNNER)? })
     }
+
+    /// For a child of process 1, where relays never look.
+    pub fn forget_hidden() {
+        for number in [HIDDEN_INIT, HIDDEN_RUNNER, HIDDEN_PROGRAM] {
+            // SAFETY: nothing owns these numbers.
+            unsafe { libc::close(number) };
+        }
+    }
 }
 
 fn hold(file: impl AsRawFd, number: RawFd) -> io::Result<()> {

@@ -43,10 +43,20 @@ pub fn list() -> io::Result<Vec<Process>> {
         let (parent, session, started) = (stat.field(4)?, stat.field(6)?, stat.field(22)?);
         (!is_dead && parent != 0).then_some(Process { pid, parent, session, started, name: stat.name })
     };
-    let pids = std::fs::read_dir("/proc")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    let mut processes: Vec<_> = pids.filter(|pid| !ours.contains(pid)).filter_map(describe).collect();
+    let mut processes: Vec<_> = pids()?.filter(|pid| !ours.contains(pid)).filter_map(describe).collect();
     processes.sort_by_key(|process| (process.started, process.pid));
     Ok(processes)
+}
+
+fn pids() -> io::Result<impl Iterator<Item = i32>> {
+    Ok(std::fs::read_dir("/proc")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()))
+}
+
+pub fn kill_other_relays(name: &str) -> io::Result<()> {
+    let is_one = |pid: &i32| Stat::of(*pid).is_some_and(|stat| stat.name == name && stat.field(4) == Some(0));
+    let others: Vec<_> = pids()?.filter(|pid| *pid != std::process::id() as i32).filter(is_one).collect();
+    signal(&others, Signal::KILL);
+    Ok(())
 }
 
 /// Sends TERM to the chosen processes and their descendants, and KILL to those that outlast `grace`.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -15,7 +15,7 @@ use prestage_model::{Context, Error, Result};
 use tower::{BoxError, ServiceBuilder};
 
 use crate::cluster::{Access, Options, Setting};
-use crate::{Cluster, OpenRepository};
+use crate::{Cluster, OpenRepository, SandboxId};
 
 const REQUEST_PATIENCE: Duration = Duration::from_secs(30);
 
@@ -30,6 +30,8 @@ const CLIENT_LIFE: Duration = Duration::from_secs(300);
 pub struct Clusters {
     pub(super) open_repository: OpenRepository,
     clients: Arc<Mutex<HashMap<Access, (kube::Client, Instant)>>>,
+    /// The names of the volumes that this process has made or found, since a get is far cheaper than a list.
+    names: Arc<Mutex<HashMap<SandboxId, String>>>,
 }
 
 impl std::fmt::Debug for Clusters {
@@ -41,7 +43,11 @@ impl std::fmt::Debug for Clusters {
 impl Clusters {
     /// Images reach a cluster's registry through `open_repository`.
     pub fn new(open_repository: OpenRepository) -> Self {
-        Self { open_repository, clients: Arc::default() }
+        Self { open_repository, clients: Arc::default(), names: Arc::default() }
+    }
+
+    pub(super) fn names(&self) -> MutexGuard<'_, HashMap<SandboxId, String>> {
+        self.names.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) async fn client(&self, cluster: &Cluster) -> Result<Client> {

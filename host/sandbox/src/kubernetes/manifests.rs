@@ -56,17 +56,15 @@ pub fn resources(cluster: &Cluster, asked: &Limits) -> Result<Value> {
 
 pub fn pod(cluster: &Cluster, metadata: &Value, resources: &Value) -> Value {
     let options = &cluster.options;
-    let open: Vec<_> = options.reach.iter().map(ToString::to_string).collect();
     let mut nodes = json!({ "kubernetes.io/os": "linux", "kubernetes.io/arch": oci::ARCHITECTURE });
     options.node_selector.iter().for_each(|(label, value)| nodes[label] = value.clone().into());
-    // These are for our first process, which makes the sandbox's namespaces. Nothing in the sandbox has them, and our
-    // own seccomp filter applies there.
+    // These are for our first process, which makes the sandbox's namespaces. Nothing in the sandbox has them on the node,
+    // and our own seccomp filter applies there. Under gVisor, the sandbox's root keeps those that any container has.
+    let capabilities = "CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_ADMIN NET_BIND_SERVICE SETFCAP SETGID SETPCAP SETUID \
+        SYS_ADMIN SYS_CHROOT SYS_PTRACE";
     let privileges = json!({
         "runAsUser": 0,
-        "capabilities": {
-            "drop": ["ALL"],
-            "add": ["CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "NET_ADMIN", "SETFCAP", "SETGID", "SETUID", "SYS_ADMIN"],
-        },
+        "capabilities": { "drop": ["ALL"], "add": capabilities.split(' ').collect::<Vec<_>>() },
         "seccompProfile": { "type": "Unconfined" },
         "appArmorProfile": { "type": "Unconfined" },
         "readOnlyRootFilesystem": true,
@@ -75,10 +73,6 @@ pub fn pod(cluster: &Cluster, metadata: &Value, resources: &Value) -> Value {
         "name": "sandbox",
         "image": metadata["annotations"][IMAGE],
         "command": [pod::PROGRAM, pod::BOOT],
-        "env": [
-            { "name": pod::NODE, "valueFrom": { "fieldRef": { "fieldPath": "status.hostIPs" } } },
-            { "name": pod::OPEN, "value": open.join(",") },
-        ],
         "resources": resources,
         "securityContext": privileges,
         // Only the first process writes to the log, and only why it gives up.
@@ -91,7 +85,6 @@ pub fn pod(cluster: &Cluster, metadata: &Value, resources: &Value) -> Value {
         "restartPolicy": "Never",
         "automountServiceAccountToken": false,
         "enableServiceLinks": false,
-        // The node's resolver, which knows none of the cluster's services.
         "dnsPolicy": "Default",
         "nodeSelector": nodes,
         "runtimeClassName": options.runtime_class,
@@ -99,8 +92,8 @@ pub fn pod(cluster: &Cluster, metadata: &Value, resources: &Value) -> Value {
     json!({ "metadata": metadata, "spec": spec })
 }
 
-/// Nothing connects to a sandbox's pod: its stream comes from the kubelet, by `exec`.
+/// A sandbox's pod uses no network: its streams come from the kubelet, by `exec`.
 pub fn network_policy() -> Value {
     let ours = json!({ "matchExpressions": [{ "key": STORE, "operator": "Exists" }] });
-    json!({ "metadata": { "name": "prestage-sandboxes" }, "spec": { "podSelector": ours, "policyTypes": ["Ingress"] } })
+    json!({ "metadata": { "name": "prestage-sandboxes" }, "spec": { "podSelector": ours, "policyTypes": ["Ingress", "Egress"] } })
 }

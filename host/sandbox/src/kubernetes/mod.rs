@@ -8,6 +8,7 @@ mod images;
 mod manifests;
 mod objects;
 mod pool;
+mod reach;
 mod status;
 mod upkeep;
 
@@ -23,7 +24,7 @@ use prestage_wire::{Relay, pod};
 use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWrite};
 
-use crate::{Backend, Cluster, Connection, LayerId, Layers, SandboxId, Spec, Start, blocking};
+use crate::{Backend, Closed, Cluster, Connection, Duplex, LayerId, Layers, SandboxId, Spec, Start, blocking};
 use client::Client;
 pub use client::Clusters;
 use exec::Exec;
@@ -66,7 +67,18 @@ impl Kubernetes {
     }
 
     async fn volume(&self, client: &Client, id: &SandboxId) -> Result<Option<Volume>> {
-        Ok(client.find(&self.ours(&format!("{SANDBOX}={id}"))).await?.pop())
+        let known = self.clusters.names().get(id).cloned();
+        if let Some(name) = known
+            && let Some(volume) = client.volume(&name).await?.filter(|volume| !objects::is_going(volume))
+        {
+            return Ok(Some(volume));
+        }
+        let volume = client.find::<Volume>(&self.ours(&format!("{SANDBOX}={id}"))).await?.pop();
+        match &volume {
+            Some(volume) => self.clusters.names().insert(id.clone(), volume.name_any()),
+            None => self.clusters.names().remove(id),
+        };
+        Ok(volume)
     }
 
     /// The name of a sandbox's pod and volume.
@@ -76,9 +88,31 @@ impl Kubernetes {
         Ok((client, name))
     }
 
-    async fn sandboxes(&self, labels: &str) -> Result<Vec<SandboxId>> {
+    /// Each with the name of its volume.
+    async fn sandboxes(&self, labels: &str) -> Result<Vec<(SandboxId, String)>> {
         let volumes = self.client().await?.find::<Volume>(&self.ours(labels)).await?;
-        Ok(volumes.iter().filter_map(|volume| SandboxId::parse(volume.labels().get(SANDBOX)?)).collect())
+        let named = |volume: &Volume| Some((SandboxId::parse(volume.labels().get(SANDBOX)?)?, volume.name_any()));
+        Ok(volumes.iter().filter_map(named).collect())
+    }
+
+    async fn remove(&self, client: &Client, id: &SandboxId, name: &str) -> Result<()> {
+        self.clusters.names().remove(id);
+        client.remove(name).await
+    }
+
+    /// The stream of a sandbox's packets, for as long as its pod runs and however long the API server is away.
+    async fn open_link(self, name: String) -> Option<Box<dyn Duplex>> {
+        loop {
+            if let Ok(client) = self.client().await {
+                if let Ok(Some(relay)) = Exec::start(&client, &name, &command_of(Relay::Link), true).await {
+                    return Some(Box::new(relay.stream));
+                }
+                if client.pod(&name).await.is_ok_and(|pod| !pod.as_ref().is_some_and(status::runs)) {
+                    return None;
+                }
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
     }
 
     /// Makes a volume and its pod, and gives their name.
@@ -112,6 +146,11 @@ impl Kubernetes {
     }
 }
 
+/// The program is in the container's own root, which the sandbox can neither see nor write to.
+fn command_of(relay: Relay) -> [&'static str; 3] {
+    [pod::PROGRAM, pod::RELAY, relay.command()[2]]
+}
+
 /// Gives the pod's first process an order, again if the API server cuts it off. False if the pod does not run.
 async fn order(client: &Client, name: &str, order: &str, output: &mut (impl AsyncWrite + Unpin)) -> Result<bool> {
     let (began, doing) = (Instant::now(), format!("{order} the sandbox"));
@@ -143,6 +182,7 @@ impl Backend for Kubernetes {
         if !(is_pooled && self.claim(&client, &pool, id).await?) {
             self.publish(&pool.image).await?;
             let name = self.create(&client, manifests::labels_of(id), &pool.image.reference, &pool.resources).await?;
+            self.clusters.names().insert(id.clone(), name.clone());
             client.wait_until_running(&name).await?;
         }
         if is_pooled {
@@ -157,12 +197,15 @@ impl Backend for Kubernetes {
         let (client, Some(name)) = self.locate(id).await? else { return Ok(None) };
         let (began, refused) = (Instant::now(), io::Error::from_raw_os_error(libc::ECONNREFUSED).to_string());
         while client.pod(&name).await?.as_ref().is_some_and(status::runs) {
-            let Some(mut relay) = Exec::start(&client, &name, &Relay::Runner.command(), true).await? else { break };
+            let Some(mut relay) = Exec::start(&client, &name, &command_of(Relay::Runner), true).await? else { break };
             // Whoever listens greets first, so a byte shows that the relay has got through.
             if let Ok(first) = relay.stream.read_u8().await {
                 let (from, to) = tokio::io::split(relay.stream);
                 let runner = Box::new(tokio::io::join(AsyncReadExt::chain(io::Cursor::new([first]), from), to));
-                return Ok(Some(Connection { runner, link: None }));
+                let backend = self.clone();
+                let link = crate::relay::link(move || backend.clone().open_link(name.clone()));
+                let link = Some(link.or_fail("sandbox.connect", "make the sandbox's link")?);
+                return Ok(Some(Connection { runner, link }));
             }
             match relay.finish().await.err().unwrap_or_else(|| "it hangs up".into()) {
                 // The sandbox has ended, and its pod is about to.
@@ -179,6 +222,12 @@ impl Backend for Kubernetes {
     async fn is_running(&self, id: &SandboxId) -> Result<bool> {
         let (client, Some(name)) = self.locate(id).await? else { return Ok(false) };
         Ok(client.pod(&name).await?.is_some_and(|pod| !objects::is_going(&pod)))
+    }
+
+    async fn closed_to(&self, id: &SandboxId) -> Result<Option<Closed>> {
+        let (client, name) = self.locate(id).await?;
+        let pod = if let Some(name) = name { client.pod(&name).await? } else { None };
+        Ok(Some(reach::closed(pod, self.cluster.options.reach.clone())))
     }
 
     async fn why_ended(&self, id: &SandboxId) -> Option<Error> {
@@ -213,19 +262,21 @@ impl Backend for Kubernetes {
             tar.rewind().or_fail("layer.capture", "read a temporary file")?;
             layers.unpack_unsynced(&layer, tar)
         };
-        tokio::try_join!(blocking(keep), client.remove(&name)).map(drop)
+        tokio::try_join!(blocking(keep), self.remove(&client, id, &name)).map(drop)
     }
 
     async fn destroy(&self, id: &SandboxId) -> Result<()> {
         let (client, Some(name)) = self.locate(id).await? else { return Ok(()) };
-        client.remove(&name).await
+        self.remove(&client, id, &name).await
     }
 
     async fn list(&self) -> Result<Vec<SandboxId>> {
-        self.sandboxes(SANDBOX).await
+        Ok(self.sandboxes(SANDBOX).await?.into_iter().map(|(id, _)| id).collect())
     }
 
     async fn list_of(&self, launch: &LaunchId) -> Result<Vec<SandboxId>> {
-        self.sandboxes(&format!("{LAUNCH}={launch}")).await
+        let sandboxes = self.sandboxes(&format!("{LAUNCH}={launch}")).await?;
+        self.clusters.names().extend(sandboxes.iter().cloned());
+        Ok(sandboxes.into_iter().map(|(id, _)| id).collect())
     }
 }

@@ -45,6 +45,11 @@ impl Client {
         self.ask("look at the sandbox's pod", &[NOT_FOUND], || api.get(name)).await
     }
 
+    pub async fn volume(&self, name: &str) -> Result<Option<Volume>> {
+        let api = self.api::<Volume>();
+        self.ask("look at the sandbox's volume", &[NOT_FOUND], || api.get(name)).await
+    }
+
     /// Those with these labels that are not being deleted, oldest first.
     pub async fn find<K: Object>(&self, labels: &str) -> Result<Vec<K>> {
         let (api, options) = (self.api::<K>(), ListParams::default().labels(labels));

@@ -70,6 +70,7 @@ impl Kubernetes {
                 continue;
             }
             if client.label::<Pod>(&name, &labels, None).await?.as_ref().is_some_and(status::runs) {
+                self.clusters.names().insert(id.clone(), name);
                 return Ok(true);
             }
             client.remove(&name).await?;

@@ -60,7 +60,7 @@ pub fn end(pod: &Pod) -> Option<Error> {
                 .hint("launch it with a larger --memory")
         }
         (_, Some(reason)) => Error::new("sandbox.start", format!("could not start the sandbox: {}", reason.trim()))
-            .hint("its runtime must offer user namespaces, overlayfs and nftables, and its volume must be ext4 or XFS"),
+            .hint("its runtime must offer /dev/net/tun, and user namespaces and overlayfs unless it is gVisor; its volume must be ext4 or XFS"),
         _ => Error::new("kubernetes.ended", format!("the sandbox's pod ended with code {}", ended.exit_code)),
     })
 }

@@ -4,11 +4,10 @@
 //! upper folder is on the pod's volume. So all that a sandbox writes outlives its pod, and none of it is in the
 //! container's own view, where this program and the relay run with privileges.
 
-mod firewall;
-mod network;
+mod gvisor;
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -21,8 +20,8 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 use super::init::{Init, block_only};
 use super::namespaces::{self, Side};
 use super::sockets::Sockets;
-use super::{docker, mounts};
-use crate::os::{Doing, check};
+use super::{docker, link, mounts};
+use crate::os::{Doing, check, is_gvisor};
 use crate::serve::Changes;
 use crate::unpack::Owners;
 
@@ -40,12 +39,14 @@ const LAST_WORDS: Duration = Duration::from_secs(10);
 /// How long the container runtime gets to hear of a kill for memory before it hears of our end.
 const KILL_NOTICE: Duration = Duration::from_secs(2);
 
-pub fn run(order: &str) -> io::Result<()> {
+pub fn run(order: &str, what: &str) -> io::Result<()> {
     super::forget_the_caller();
     match order {
         pod::BOOT => boot(),
+        pod::RELAY => super::relay::run(what),
         pod::SYNC => sync(),
         pod::HALT => halt().and_then(|()| sync()),
+        pod::CAPTURE if is_gvisor() => halt().and_then(|()| gvisor::capture(output()?)),
         pod::CAPTURE => halt().and_then(|()| super::as_mapped_root(Some(IDS), capture)),
         _ => Err(ErrorKind::InvalidInput.into()),
     }
@@ -72,32 +73,41 @@ fn halt() -> io::Result<()> {
 fn capture() -> io::Result<()> {
     let changes = folder().join(Boot::CHANGES);
     docker::stow(&folder().join(Boot::DOCKER_DATA), &changes)?;
-    crate::pack::pack(&changes, Owners::Real, 0, File::from(io::stdout().as_fd().try_clone_to_owned()?))
+    crate::pack::pack(&changes, Owners::Real, 0, output()?)
+}
+
+fn output() -> io::Result<File> {
+    io::stdout().as_fd().try_clone_to_owned().map(File::from)
 }
 
 fn boot() -> io::Result<()> {
     let signals = block_only(&[libc::SIGCHLD, libc::SIGTERM, HALT.as_raw()]);
     let (sockets, lock) = (Sockets::hidden()?, lock_volume()?);
-    lay_out()?;
-    network::guard()?;
-    let (mut linked, mut tell_linked) = io::pipe()?;
-    let Side::Parent(init) = namespaces::fork_in_container(IDS)? else {
-        drop((lock, tell_linked));
-        linked.read_exact(&mut [0])?;
-        drop(linked);
+    // The sandbox's root makes its folders here.
+    fs::create_dir_all(folder())
+        .and_then(|()| fs::set_permissions(folder(), Permissions::from_mode(0o777)))
+        .doing("write to the volume")?;
+    link::make_device()?;
+    let is_gvisor = is_gvisor();
+    let side = match is_gvisor {
+        true => namespaces::fork_in_gvisor(),
+        false => lay_out().and_then(|()| namespaces::fork_in_container(IDS)),
+    };
+    let Side::Parent(init) = side? else {
+        drop(lock);
+        Sockets::forget_hidden();
         let dir = File::open(folder())?;
-        std::env::set_current_dir(LAYERS)?;
         let enter = || {
-            let changes = mounts::enter_root(&dir, &[IMAGE.into()])?;
-            network::join().map(|()| Changes::Upper(changes))
+            if is_gvisor {
+                return gvisor::enter();
+            }
+            mounts::enter_root(&dir, &[IMAGE.into()]).map(Changes::Upper)
         };
         // Kubernetes has no limit on processes for one pod.
         let rlimits = Rlimits { memory: None, processes: Some(pod::PROCESSES) };
-        return Init::set_up(sockets, None, enter, &rlimits, true)?.run(dir);
+        return Init::set_up(sockets, link::open()?, enter, &rlimits, !is_gvisor)?.run(dir);
     };
     drop(sockets);
-    network::link_to(init)?;
-    tell_linked.write_all(&[0])?;
     outlive(init, lock, &signals)
 }
 
@@ -110,10 +120,7 @@ fn lay_out() -> io::Result<()> {
     let image = format!("{LAYERS}/{IMAGE}");
     fs::create_dir_all(&image)?;
     mounts::attach(mounts::clone_mount("/".as_ref())?, &image)?;
-    // The sandbox's root makes its folders here.
-    fs::create_dir_all(folder())
-        .and_then(|()| fs::set_permissions(folder(), Permissions::from_mode(0o777)))
-        .doing("write to the volume")
+    std::env::set_current_dir(LAYERS)
 }
 
 fn outlive(init: Pid, lock: File, signals: &libc::sigset_t) -> io::Result<()> {

@@ -49,7 +49,7 @@ async fn launch(asked: Asked, new: NewLaunch) -> Result<Stage<Created<Launch>, S
     };
     let new = NewLaunch { id: Some(id.clone()), ..new };
     match (made_before, asked.waits()?) {
-        (Some(launch), true) => return Ok(Stage::Done(WithStatus(launch))),
+        (Some(_), true) => return Ok(Stage::Done(WithStatus(asked.launcher()?.after_setup(&id).await?))),
         (None, true) => return Ok(Stage::Done(WithStatus(asked.run(new).await?))),
         (Some(_), false) => {}
         (None, false) => preparing::begin(&asked, &id, new).await?,
