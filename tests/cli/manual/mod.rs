@@ -46,9 +46,6 @@ fn follow(page: &Page) {
     let network = Namespace::new();
     let mut world = if ON_THE_STANDARD_IMAGE.contains(&page.name.as_str()) { standard::world() } else { World::new() };
     world.move_to(&network);
-    for name in ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"] {
-        world.unset(name);
-    }
     world.set("PATH", format!("{}:{}", Path::new(PRESTAGE).parent().unwrap().display(), world.get("PATH").unwrap()));
     let shop = world.repo("shop", &SHOP);
     shop.git(&["remote", "add", "origin", "git@example.com:acme/shop.git"]);
