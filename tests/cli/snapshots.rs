@@ -218,3 +218,22 @@ fn removing_a_snapshot_spares_the_sandboxes_on_it_and_the_quota_holds() {
     world.file("shop/app", "4");
     world.run(&["run", &path, "--", "true"]).ok().says("PRESTAGE_SNAPSHOT_QUOTA allows");
 }
+
+#[test]
+fn new_branches_reach_a_warm_launch_and_are_no_work() {
+    let world = World::new();
+    let repo = world.repo("shop", &[("a", "1\n")]);
+    let add = ["profile", "add", "app", "--snapshot", "--script", &world.script("echo made > made")];
+    world.command(&add).current_dir(repo.path()).finish().ok();
+    repo.write("a", "edited\n");
+    world.run(&["run", repo.path(), "--", "true"]).ok();
+
+    let other = repo.git(&["commit-tree", "-p", "HEAD", "-m", "Other", "HEAD^{tree}"]);
+    repo.git(&["branch", "other", &other]);
+    repo.git(&["switch", "--quiet", "--create", "same"]);
+    let sandbox = world.launch(&[repo.path()]);
+    assert_eq!(sandbox.launched.json()["warm"], true);
+    let seen = sandbox.sh("git branch --show-current; git log -1 --format=%s other; git status --short; cat a made");
+    assert_eq!(seen.ok().stdout, "same\nOther\n M a\n?? made\nedited\nmade\n");
+    sandbox.run("rm", &[]).ok();
+}

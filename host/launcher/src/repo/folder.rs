@@ -99,12 +99,8 @@ fn remotes(config: &BTreeMap<String, String>) -> impl Iterator<Item = (&str, &st
 pub async fn read(dir: &Path, reference: Option<&str>) -> Result<Option<(Source, Author)>> {
     let git = Git::at(dir);
     let status = async { if reference.is_none() { Some(git.text(&STATUS).await) } else { None } };
-    let refs = async {
-        match plain_top(dir).and_then(|top| super::refs::from_files(&top.join(".git"))) {
-            Some(refs) => Ok(refs),
-            None => git.refs().await,
-        }
-    };
+    let git_dir = plain_top(dir).map(|top| top.join(".git"));
+    let refs = super::refs::read(&git, git_dir.as_deref());
     let (status, (places, config), refs) = tokio::join!(status, places_and_config(&git), refs);
     let Some(places) = places? else { return Ok(None) };
     let (config, shown) = (config?, places.top.display().to_string());

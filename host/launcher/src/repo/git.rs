@@ -158,11 +158,6 @@ impl Git {
             .map(|(key, value)| (key.into(), value.into()))
             .collect())
     }
-
-    /// Branches, remote branches and tags.
-    pub async fn refs(&self) -> Result<BTreeMap<String, String>> {
-        self.text(&[LIST_REFS.as_slice(), &["refs/remotes"]].concat()).await.map(|listed| parse_refs(&listed))
-    }
 }
 
 /// Stages every file that is not ignored, with no time spent on compressing or syncing what is only passing through.

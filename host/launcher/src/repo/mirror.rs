@@ -1,5 +1,6 @@
 //! A bare copy of a remote, fetched with credentials that are never stored in it.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use prestage_model::{Error, Result, normalize_remote, remote_without_credentials};
@@ -7,7 +8,7 @@ use prestage_sandbox::{LayerId, take_turn};
 
 use super::git::{Git, parse_refs, text_of};
 use super::reach::Reach;
-use super::{Clean, Part, folder, is_network_url, remote_config, unknown_ref};
+use super::{Clean, Part, folder, is_network_url, refs, remote_config, unknown_ref};
 use crate::Launcher;
 
 /// Where the remote's HEAD goes, and refs such as a pull request's that are fetched only on request.
@@ -56,10 +57,10 @@ impl<'a> Mirror<'a> {
                 .text(&["init", "--quiet", "--bare", "--template=", &format!("--object-format={object_format}")])
                 .await?;
         }
-        let mut ours = self.git.refs().await?;
+        let mut ours = self.refs().await?;
         if ours != theirs {
             self.fetch(&["--prune"], &["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]).await?;
-            ours = self.git.refs().await?;
+            ours = self.refs().await?;
         }
 
         let as_cloned =
@@ -75,7 +76,9 @@ impl<'a> Mirror<'a> {
             .or(head.as_deref())
         {
             Some(wanted) => {
-                let wanted = self.make_sure_of(wanted).await?.ok_or_else(|| unknown_ref(wanted, &shown))?;
+                let found =
+                    if theirs.contains_key(wanted) { Some(wanted.into()) } else { self.make_sure_of(wanted).await? };
+                let wanted = found.ok_or_else(|| unknown_ref(wanted, &shown))?;
                 folder::choose(&self.git, &wanted, &mut clean, &shown).await?;
             }
             None if theirs.is_empty() => clean.branch = Some(default.unwrap_or("refs/heads/main").into()),
@@ -96,6 +99,10 @@ impl<'a> Mirror<'a> {
             }
         }
         Ok(Part { dir: self.git.dir().into(), clean, has_edits: false, edited_tree: None })
+    }
+
+    async fn refs(&self) -> Result<BTreeMap<String, String>> {
+        refs::read(&self.git, Some(self.git.dir())).await
     }
 
     /// The name under which the copy has `wanted`, fetched by itself if no branch or tag leads to it.

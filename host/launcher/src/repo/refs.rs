@@ -1,15 +1,25 @@
-//! Reads a checkout's refs from their files, as gitrepository-layout(5) has them. Starting git for that costs a
+//! Reads a repository's refs from their files, as gitrepository-layout(5) has them. Starting git for that costs a
 //! twentieth of a warm launch.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::git::parse_refs;
+use prestage_model::Result;
+
+use super::git::{Git, LIST_REFS, parse_refs};
 
 const FOLDERS: [&str; 3] = ["refs/heads/", "refs/remotes/", "refs/tags/"];
 
-/// What [`Git::refs`](super::Git::refs) gives, or `None` where anything is unusual and git must be asked.
-pub fn from_files(git_dir: &Path) -> Option<BTreeMap<String, String>> {
+/// Branches, remote branches and tags. `git_dir` is the repository's own folder, where that is known.
+pub async fn read(git: &Git, git_dir: Option<&Path>) -> Result<BTreeMap<String, String>> {
+    match git_dir.and_then(from_files) {
+        Some(refs) => Ok(refs),
+        None => git.text(&[LIST_REFS.as_slice(), &["refs/remotes"]].concat()).await.map(|listed| parse_refs(&listed)),
+    }
+}
+
+/// `None` where anything is unusual, and git must be asked.
+fn from_files(git_dir: &Path) -> Option<BTreeMap<String, String>> {
     if git_dir.join("reftable").exists() {
         return None;
     }
@@ -50,7 +60,6 @@ fn is_simple(name: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::repo::Git;
 
     #[tokio::test]
     async fn files_say_what_git_says_or_else_nothing() {
@@ -72,7 +81,7 @@ mod tests {
         for step in steps {
             let line = format!("-c user.name=Test -c user.email=test@example.com {step}");
             git.text(&line.split(' ').collect::<Vec<_>>()).await.unwrap();
-            assert_eq!(from_files(&git_dir), Some(git.refs().await.unwrap()), "after {step}");
+            assert_eq!(from_files(&git_dir), Some(read(&git, None).await.unwrap()), "after {step}");
         }
         let head = git.commit("HEAD").await.unwrap().unwrap() + "\n";
         for (name, content) in [("empty", ""), ("short", "abc\n"), ("main.lock", &head), ("main copy", &head)] {

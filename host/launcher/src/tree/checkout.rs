@@ -1,6 +1,6 @@
 //! Makes a clean checkout in a sandbox, from nothing or from an earlier one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use prestage_model::Result;
@@ -35,6 +35,10 @@ impl Tree<'_> {
     pub async fn catch_up(&self, before: &Part, made: &State, edits: &Path) -> Result<()> {
         if before.clean != self.part.clean {
             self.update_history(&before.clean).await?;
+        }
+        // A fetch or a new branch changes no file.
+        if (&before.clean.commit, &before.edited_tree) == (&self.part.clean.commit, &self.part.edited_tree) {
+            return Ok(());
         }
         if self.part.edited_tree.is_some() {
             self.receive_file(edits).await?;
@@ -74,6 +78,10 @@ impl Tree<'_> {
 
     async fn copy_objects(&self, before: &Clean) -> Result<()> {
         let clean = &self.part.clean;
+        let known: HashSet<_> = before.tips().collect();
+        if before.shallow == clean.shallow && clean.tips().all(|tip| known.contains(tip)) {
+            return Ok(());
+        }
         let partial = clean.is_partial.then_some("--missing=allow-promisor");
         let git = Git::at(&self.part.dir);
         // What came before may be from another checkout of the repository, or from a shallow one.
