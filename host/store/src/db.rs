@@ -14,6 +14,14 @@ use crate::sql::{Row, Value};
 use crate::sqlite;
 
 macro_rules! either {
+    ($this:expr, async $it:ident => $act:expr) => {
+        match $this {
+            Self::Sqlite($it) => $act.await,
+            // Unboxed, it would add kilobytes to every future that touches the store.
+            #[cfg(feature = "postgres")]
+            Self::Postgres($it) => (Box::pin($act) as futures_util::future::BoxFuture<'_, _>).await,
+        }
+    };
     ($this:expr, $it:ident => $act:expr) => {
         match $this {
             Self::Sqlite($it) => $act,
@@ -96,7 +104,7 @@ impl Database {
 
     /// Runs a statement and counts the rows that it changed.
     pub async fn execute(&self, sql: &str, params: Vec<Value>) -> Result<usize> {
-        either!(self, db => db.execute(sql, params).await)
+        either!(self, async db => db.execute(sql, params))
     }
 
     /// The same, and waits until that would survive a power cut.
@@ -107,7 +115,7 @@ impl Database {
     }
 
     pub async fn query(&self, sql: &str, params: Vec<Value>) -> Result<Vec<Row>> {
-        either!(self, db => db.query(sql, params).await)
+        either!(self, async db => db.query(sql, params))
     }
 
     /// The row of a query that finds at most one.
@@ -151,18 +159,18 @@ impl Database {
     }
 
     pub async fn tidy(&self) -> Result<()> {
-        either!(self, db => db.tidy().await)
+        either!(self, async db => db.tidy())
     }
 }
 
 impl Transaction {
     /// Runs a statement and counts the rows that it changed.
     pub async fn execute(&self, sql: &str, params: Vec<Value>) -> Result<usize> {
-        either!(self, it => it.execute(sql, params).await)
+        either!(self, async it => it.execute(sql, params))
     }
 
     pub async fn query(&self, sql: &str, params: Vec<Value>) -> Result<Vec<Row>> {
-        either!(self, it => it.query(sql, params).await)
+        either!(self, async it => it.query(sql, params))
     }
 
     /// The row of a query that finds at most one.
@@ -171,7 +179,7 @@ impl Transaction {
     }
 
     pub async fn commit(self) -> Result<()> {
-        either!(self, it => it.commit().await)
+        either!(self, async it => it.commit())
     }
 
     /// Commits, and waits until that would survive a power cut.

@@ -45,7 +45,7 @@ impl Keeper {
         self.launch().warnings.into_iter().for_each(|message| self.journal.record(EventKind::Warning { message }));
         let capture = self.state(|state| state.record.recipe.capture.clone());
         let result = async {
-            let (live, sandbox) = self.bring_up(number, &secrets, cancel).await?;
+            let (live, sandbox) = Box::pin(self.bring_up(number, &secrets, cancel)).await?;
             match &capture {
                 Some(layer) => {
                     self.end_processes(&live).await?;
@@ -165,7 +165,7 @@ impl Keeper {
     /// Starts a new sandbox. Its layers are on record by the time that `hold` is let go.
     async fn create(&self, site: &Site<'_>, spec: Spec, hold: Option<Hold>) -> Result<(Arc<Live>, Sandbox)> {
         self.state(|state| state.record.setting_up.clone_from(&spec.layers));
-        let (live, saved) = tokio::join!(self.boot(&site.id, &spec), self.save());
+        let (live, saved) = tokio::join!(Box::pin(self.boot(&site.id, &spec)), self.save());
         let live = saved.and(live)?;
         drop(hold);
         self.check_brokering(&live, site.secrets)?;

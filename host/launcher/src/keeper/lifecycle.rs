@@ -165,7 +165,7 @@ impl Keeper {
             return Ok(());
         }
         let (began, mut sandbox) = (Instant::now(), self.sandbox()?);
-        let live = self.boot(&sandbox.id, &sandbox.spec).await?;
+        let live = Box::pin(self.boot(&sandbox.id, &sandbox.spec)).await?;
         // No process that had a secret is left.
         sandbox.hand_over.confined = false;
         let (before, setup) = (
@@ -249,9 +249,12 @@ impl Keeper {
         let (_turn, sandbox) = (self.lifecycle.lock().await, self.sandbox()?);
         match self.live() {
             Ok(live) => Ok(Visit { live, sandbox, was_stopped: false, _turn }),
-            Err(_) => {
-                Ok(Visit { live: self.boot(&sandbox.id, &sandbox.spec).await?, sandbox, was_stopped: true, _turn })
-            }
+            Err(_) => Ok(Visit {
+                live: Box::pin(self.boot(&sandbox.id, &sandbox.spec)).await?,
+                sandbox,
+                was_stopped: true,
+                _turn,
+            }),
         }
     }
 

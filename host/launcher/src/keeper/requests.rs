@@ -1,5 +1,7 @@
 //! What a keeper does for each request about a launch that is on record.
 
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use prestage_model::{Context, Result};
 use serde::Serialize;
 use serde_json::Value;
@@ -9,27 +11,30 @@ use super::Keeper;
 use super::protocol::{Receiver, Request, Sender};
 
 impl Keeper {
+    /// The larger futures are boxed, or an unoptimized build would outgrow the stack of an embedder's runtime.
     pub(super) async fn carry_out(&self, request: Request, from: &mut Receiver, to: &mut Sender) -> Result<Value> {
         drop(self.opening.lock().await);
         let cancel = CancellationToken::new();
         let is_use = !matches!(request, Request::Describe | Request::Enforce(_) | Request::Variables);
         let _busy = is_use.then(|| self.calls.activity.busy());
         match request {
-            Request::Exec(exec) => return encode(self.exec(exec, from, to).await?),
+            Request::Exec(exec) => return encode(self.exec(exec, from, to).boxed().await?),
             Request::Call { call, from: shown } => return encode(self.call(call, shown, from, to).await?),
             Request::Cancel { call } => return encode(self.cancel_call(&call).await?),
             Request::Finish { timeout } => return encode(self.finish_session(timeout, from).await?),
             Request::Variables => return encode(self.push_variables().await?),
             Request::Ceilings => return encode(self.ceilings_changed().await?),
-            Request::Diff { stat, file } => return encode(self.diff(stat, &file).await?),
-            Request::Export { dir, has, hands_out } => return encode(self.export(&dir, &has, hands_out).await?),
-            Request::Restart { recipe, secrets, force } => {
-                self.watched(self.restart(*recipe, secrets, force, &cancel), &cancel, from, to).await?;
+            Request::Diff { stat, file } => return encode(self.diff(stat, &file).boxed().await?),
+            Request::Export { dir, has, hands_out } => {
+                return encode(self.export(&dir, &has, hands_out).boxed().await?);
             }
-            Request::Start => self.watched(self.start(&cancel), &cancel, from, to).await?,
-            Request::Enforce(limits) => self.enforce(limits).await?,
-            Request::Stop => self.stop().await?,
-            Request::Remove { force } => self.remove(force).await?,
+            Request::Restart { recipe, secrets, force } => {
+                self.watched(self.restart(*recipe, secrets, force, &cancel).boxed(), &cancel, from, to).await?;
+            }
+            Request::Start => self.watched(self.start(&cancel).boxed(), &cancel, from, to).await?,
+            Request::Enforce(limits) => self.enforce(limits).boxed().await?,
+            Request::Stop => self.stop().boxed().await?,
+            Request::Remove { force } => self.remove(force).boxed().await?,
             Request::Pulled { branch, states } => self.pulled(branch, states).await?,
             Request::Pushed { remote, branch, whole } => self.pushed(remote, branch, whole).await?,
             Request::Describe | Request::Flush | Request::Begin { .. } => {}
@@ -40,7 +45,7 @@ impl Keeper {
     /// Shows the client what happens while `work` runs, and cancels if it hangs up. A slow client holds nothing up.
     pub(super) async fn watched(
         &self,
-        work: impl Future<Output = Result<()>>,
+        work: BoxFuture<'_, Result<()>>,
         cancel: &CancellationToken,
         from: &mut Receiver,
         to: &mut Sender,

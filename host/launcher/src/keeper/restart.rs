@@ -59,7 +59,7 @@ impl Keeper {
                     .await?;
             }
             lost.into_iter().for_each(|warning| self.warn(warning));
-            let (live, sandbox) = self.bring_up(old.id.number + 1, &secrets, cancel).await?;
+            let (live, sandbox) = Box::pin(self.bring_up(old.id.number + 1, &secrets, cancel)).await?;
             self.put_back(&live, &sandbox, &carried, scratch.path()).await?;
             // The old sandbox goes only once the work is on disk in the new one.
             self.launcher.backend()?.sync(&sandbox.id).await?;

@@ -239,10 +239,10 @@ impl Post {
             let cancel = CancellationToken::new();
             let keeper = self.create(*launch, *record, &secrets, &cancel).await?;
             let _busy = keeper.calls.activity.busy();
-            keeper.watched(keeper.begin(secrets, &cancel), &cancel, from, to).await?;
+            keeper.watched(Box::pin(keeper.begin(secrets, &cancel)), &cancel, from, to).await?;
             return super::requests::encode(keeper.launch());
         }
-        self.load().await?.carry_out(request, from, to).await
+        Box::pin(self.load()).await?.carry_out(request, from, to).await
     }
 }
 
