@@ -16,6 +16,9 @@ use crate::measure::{Samples, milliseconds, time};
 use crate::support::{IMAGE, Run, Server, World, eventually};
 
 pub const PROJECT: &str = "acme/web/shop";
+/// The same repository as a remote, which is all that a token may launch. The server asks it for news each time.
+const SERVED: &str = "acme/web/served";
+const WORKSPACE: &str = "acme/web";
 
 #[derive(Clone, Copy)]
 pub enum Work<'a> {
@@ -33,10 +36,11 @@ pub enum Work<'a> {
     SetVariable,
 }
 
-/// One project in one state folder, and a sandbox of it for each interface.
+/// One profile in one state folder, and a sandbox of it for each interface.
 pub struct Interfaces<'a> {
     world: &'a World,
     repo: &'a str,
+    remote: String,
     pub server: Server<'a>,
     launcher: Launcher,
     runtime: Runtime,
@@ -48,10 +52,15 @@ impl<'a> Interfaces<'a> {
     /// `profile` has the flags of the project's default profile.
     pub fn new(world: &'a World, repo: &'a str, profile: &[&str]) -> Self {
         world.run(&["project", "add", PROJECT, "--repo", repo]).ok();
-        let add = ["profile", "add", "app", "--scope", PROJECT, "--default", "--image", IMAGE, "--on-failure", "fail"];
+        let remote = format!("{repo}.git");
+        world.program("git").args(["clone", "--quiet", "--bare", repo, &remote]).finish().ok();
+        world.run(&["project", "add", SERVED, "--repo", &remote]).ok();
+        let add =
+            ["profile", "add", "app", "--scope", WORKSPACE, "--default", "--image", IMAGE, "--on-failure", "fail"];
         world.run(&[&add, profile].concat()).ok();
         let (server, launcher, runtime) = (Server::start(world), world.launcher(), Runtime::new().unwrap());
-        let mut all = Self { world, repo, server, launcher, runtime, ids: Default::default(), changes: 0.into() };
+        let mut all =
+            Self { world, repo, remote, server, launcher, runtime, ids: Default::default(), changes: 0.into() };
         let id = world.command(&["launch", repo]).start().slow().finish().ok().stdout.trim().into();
         all.ids = [id, all.launch_here(), all.launch_there()];
         for id in &all.ids {
@@ -93,7 +102,7 @@ impl<'a> Interfaces<'a> {
             Work::Timeline => run(&["timeline", id]),
             Work::Log => run(&["logs", id]),
             Work::Explain => run(&["profile", "explain", "--scope", PROJECT]),
-            Work::SetVariable => run(&["env", "set", &format!("ROUND={}", self.new_value()), "--scope", PROJECT]),
+            Work::SetVariable => run(&["env", "set", &format!("ROUND={}", self.new_value()), "--scope", WORKSPACE]),
         }
     }
 
@@ -114,7 +123,7 @@ impl<'a> Interfaces<'a> {
             Work::SetVariable => {
                 let variable =
                     NewVariable { name: "ROUND".into(), value: self.new_value(), sensitive: false, hosts: None };
-                self.run(SetVariables { scope, variables: vec![variable] });
+                self.run(SetVariables { scope: WORKSPACE.parse().unwrap(), variables: vec![variable] });
             }
         }
         None
@@ -124,13 +133,13 @@ impl<'a> Interfaces<'a> {
     fn http(&self, work: Work) -> Option<String> {
         let (server, id) = (&self.server, &self.ids[2]);
         let of_launch = |route| format!("/v1/launches/{id}/{route}");
-        let of_project = |route| format!("/v1/scopes/{}/{route}", PROJECT.replace('/', ":"));
+        let of_scope = |scope: &str, route| format!("/v1/scopes/{}/{route}", scope.replace('/', ":"));
         let post = |route| server.post(&of_launch(route), json!({})).ok();
         match work {
             Work::Launch => return Some(self.launch_there()),
             Work::Call(command) => server.call(id, command),
             Work::Scan => {
-                server.post("/v1/scans", json!({ "scope": PROJECT, "repository": { "url": self.repo } })).ok()
+                server.post("/v1/scans", json!({ "scope": SERVED, "repository": { "url": self.remote } })).ok()
             }
             Work::Diff => server.get(&of_launch("diff")).ok(),
             Work::StopAndStart => ["stop", "start"].map(post).into_iter().collect(),
@@ -138,10 +147,10 @@ impl<'a> Interfaces<'a> {
             Work::List => server.get("/v1/launches").ok(),
             Work::Timeline => server.get(&of_launch("timeline")).ok(),
             Work::Log => server.get(&of_launch("log")).ok(),
-            Work::Explain => server.get(&of_project("explanation")).ok(),
+            Work::Explain => server.get(&of_scope(SERVED, "explanation")).ok(),
             Work::SetVariable => {
                 let variables = json!({ "variables": [{ "name": "ROUND", "value": self.new_value() }] });
-                server.patch(&of_project("variables"), variables).ok()
+                server.patch(&of_scope(WORKSPACE, "variables"), variables).ok()
             }
         };
         None
@@ -153,9 +162,8 @@ impl<'a> Interfaces<'a> {
         id
     }
 
-    /// A token's repository is always a remote, which the server asks for news at each launch.
     pub fn launch_there(&self) -> String {
-        let id = self.server.launch(json!({ "scope": PROJECT, "repository": { "url": self.repo } }));
+        let id = self.server.launch(json!({ "scope": SERVED, "repository": { "url": self.remote } }));
         self.server.call(&id, "true");
         id
     }

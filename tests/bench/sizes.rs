@@ -9,10 +9,13 @@ use crate::{Bench, memory, store};
 const LAUNCH: (&str, Work) = ("Launch", Work::Launch);
 const LIST: (&str, Work) = ("List launches", Work::List);
 
+/// Prints the rows of one size.
+type Dimension = fn(&Bench, usize);
+
 /// Prints a table of its own.
 pub fn print(bench: &Bench) {
     println!("\n| Size | Work | CLI | Library | HTTP | Memory |\n|---|---|--:|--:|--:|--:|");
-    let dimensions: [(fn(&Bench, usize), _); 6] = [
+    let dimensions: [(Dimension, _); 6] = [
         (files, [20, 2000]),
         (output, [1, 1000]),
         (secrets, [1, 10]),
