@@ -52,8 +52,9 @@ impl<'a> Interfaces<'a> {
     /// `profile` has the flags of the project's default profile.
     pub fn new(world: &'a World, repo: &'a str, profile: &[&str]) -> Self {
         world.run(&["project", "add", PROJECT, "--repo", repo]).ok();
-        let remote = format!("{repo}.git");
+        let remote = format!("{repo}-remote.git");
         world.program("git").args(["clone", "--quiet", "--bare", repo, &remote]).finish().ok();
+        world.program("git").args(["-C", &remote, "remote", "remove", "origin"]).finish().ok();
         world.run(&["project", "add", SERVED, "--repo", &remote]).ok();
         let add =
             ["profile", "add", "app", "--scope", WORKSPACE, "--default", "--image", IMAGE, "--on-failure", "fail"];

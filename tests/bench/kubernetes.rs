@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use crate::Bench;
 use crate::launch::repository;
-use crate::measure::{in_turns, time};
+use crate::measure::{in_turns, milliseconds, rounds, time};
 use crate::report::{Row, Target};
 use crate::support::{Cluster, Run, Running, Server, World, eventually};
 
@@ -43,7 +43,7 @@ pub fn launch_and_call(bench: &Bench) -> Vec<Row> {
     let mut peer = cluster.command(&["run", "peer", "--restart=Never", "--image", image.as_str().unwrap()]);
     // The pod stays, so that the time is to the first command's output, and not to the node's report of its end.
     peer.args(["--attach", "--quiet", "--command", "--", "bash", "-c", "while echo began; do sleep 0.005; done"]);
-    let round = |_| {
+    let launches = rounds(bench.size(15, 3), || {
         settle(2);
         let (ours, running) = until_output(&mut ours);
         running.finish().ok();
@@ -51,24 +51,17 @@ pub fn launch_and_call(bench: &Bench) -> Vec<Row> {
         let (theirs, _) = until_output(&mut peer);
         cluster.kubectl(&["delete", "pod", "peer", "--now"]).ok();
         [ours, theirs]
-    };
-    let rounds: Vec<_> = (0..=bench.size(15, 3)).map(round).collect();
-    let launches = [0, 1].map(|which| rounds[1..].iter().map(|round| round[which]).collect());
+    });
 
     settle(2);
     let (runs, peer) = (bench.size(100, 10), || cluster.command(&["exec", name, "--", "true"]));
     let from_cli = in_turns(runs, [world.command(&["exec", &id, "--", "true"]), peer()]);
 
     let server = Server::start(&world);
-    let kept = server.launch(serde_json::json!({ "scope": "acme/web/shop" }));
+    let kept = server.launch(serde_json::json!({ "scope": "acme/web/shop", "choice": "none" }));
     settle(3);
-    let call = || {
-        let began = Instant::now();
-        assert_eq!(server.call(&kept, "echo done")["stdout"], "done\n");
-        began.elapsed().as_secs_f64() * 1000.0
-    };
-    let rounds: Vec<_> = (0..=runs).map(|_| [call(), time(&mut peer())]).collect();
-    let over_http = [0, 1].map(|which| rounds[1..].iter().map(|round| round[which]).collect());
+    let call = || assert_eq!(server.call(&kept, "echo done")["stdout"], "done\n");
+    let over_http = rounds(runs, || [milliseconds(call).0, time(&mut peer())]);
     vec![
         Row::timed(
             "`run` from the pool to first output, 200 files",
