@@ -13,6 +13,8 @@ mod bytes;
 pub mod calls;
 pub mod devcontainer;
 mod frames;
+#[cfg(test)]
+mod fuzzed;
 mod home;
 pub mod images;
 mod keeper;

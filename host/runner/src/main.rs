@@ -6,6 +6,8 @@
 
 mod accounts;
 mod boot;
+#[cfg(test)]
+mod fuzzed;
 mod os;
 mod pack;
 mod serve;

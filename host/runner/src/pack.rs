@@ -44,6 +44,23 @@ pub fn pack_some<'a>(
     packer.tar.into_inner()?.flush()
 }
 
+/// Lists what tells a changed layer from a whole one without reading a file. Stored seals depend on this format.
+pub fn survey(root: &Path, to: impl Write) -> io::Result<()> {
+    let mut to = BufWriter::with_capacity(1 << 16, to);
+    for entry in WalkDir::new(root).min_depth(1).sort_by_file_name() {
+        let entry = entry?;
+        let file = fs::symlink_metadata(entry.path())?;
+        let (size, time) = if file.is_file() { (file.size(), file.mtime()) } else { (0, 0) };
+        let target = if file.is_symlink() { fs::read_link(entry.path())? } else { PathBuf::new() };
+        write!(to, "{} {} {size} {time} ", entry.depth(), file.mode() & libc::S_IFMT)?;
+        for name in [entry.file_name(), target.as_os_str()] {
+            to.write_all(name.as_encoded_bytes())?;
+            to.write_all(&[0])?;
+        }
+    }
+    to.flush()
+}
+
 struct Packer<W: Write> {
     tar: Builder<BufWriter<W>>,
     owners: Owners,
@@ -78,7 +95,12 @@ impl<W: Write> Packer<W> {
             Ok(())
         } else if kind.is_symlink() {
             header.set_entry_type(EntryType::Symlink);
-            self.tar.append_link(&mut header, name, fs::read_link(path)?)
+            // The builder would tidy the target as a path, and git takes that for a change.
+            let target = fs::read_link(path)?;
+            match header.set_link_name_literal(target.as_os_str().as_encoded_bytes()) {
+                Ok(()) => self.tar.append_data(&mut header, name, io::empty()),
+                Err(_) => self.tar.append_link(&mut header, name, target),
+            }
         } else if kind.is_char_device() && file.rdev() == 0 {
             self.white_out(name, header)
         } else if kind.is_fifo() {

@@ -77,6 +77,10 @@ impl Layer {
         let kind = entry.header().entry_type();
         let path = relative(path)?;
         let Some((parent, name)) = split(&path).filter(|_| !kind.is_pax_global_extensions()) else { return Ok(()) };
+        // No folder can have a whiteout's name. AUFS kept its own books in such folders.
+        if parent.iter().any(|part| part.as_encoded_bytes().starts_with(b".wh.")) {
+            return Ok(());
+        }
         let folder = self.make_folder(parent)?;
         if let Some(hidden) = name.as_os_str().as_encoded_bytes().strip_prefix(b".wh.") {
             return white_out(&folder, hidden);

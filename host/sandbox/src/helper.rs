@@ -31,7 +31,7 @@ pub fn run_as(dir: &Path, request: Helper, input: &mut dyn Read, output: Stdio) 
     let (code, doing) = match &request.job {
         Job::Boot(_) => ("sandbox.start", "start the sandbox"),
         Job::Unpack(_) => ("layer.unpack", "unpack a layer"),
-        Job::Pack(..) => ("layer.pack", "read a layer"),
+        Job::Pack(..) | Job::Survey(_) => ("layer.pack", "read a layer"),
         Job::Move(..) | Job::Stow(_) => ("layer.capture", "keep a sandbox's files as a layer"),
         Job::Remove(dirs) if dirs.is_empty() => ("host.namespaces", "make a user namespace"),
         Job::Remove(_) => ("sandbox.remove", "remove files"),

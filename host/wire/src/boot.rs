@@ -42,6 +42,8 @@ pub enum Job {
     Move(PathBuf, PathBuf),
     /// Removes these folders, if they are there.
     Remove(Vec<PathBuf>),
+    /// Writes the names, kinds, sizes, times and link targets in this folder to standard output.
+    Survey(PathBuf),
 }
 
 /// A sandbox to start.

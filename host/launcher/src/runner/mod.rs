@@ -124,7 +124,8 @@ impl Runner {
     fn route(&self, id: CallId, from: Place) -> Call {
         let route = Arc::new(Route::starting_at(from.written));
         match self.routes.lock().as_mut() {
-            Some(routes) => drop(routes.insert(id, route.clone())),
+            // A greeting can make two calls share an id, and the first would wait for ever.
+            Some(routes) => routes.insert(id, route.clone()).into_iter().for_each(|earlier| earlier.end(None)),
             None => route.end(None),
         }
         Call { handle: Handle { id, route, outbox: self.outbox.clone() }, from, routes: self.routes.clone() }
@@ -249,7 +250,11 @@ impl Call {
 impl Drop for Call {
     fn drop(&mut self) {
         let id = self.handle.id;
-        self.routes.lock().as_mut().map(|routes| routes.remove(&id));
+        if let Some(routes) = self.routes.lock().as_mut()
+            && routes.get(&id).is_some_and(|route| Arc::ptr_eq(route, &self.handle.route))
+        {
+            routes.remove(&id);
+        }
         if id != CONSOLE && id < SHELL_CALL {
             self.handle.send(Outgoing::Message(ToRunner::Forget(id)));
         }

@@ -3,7 +3,7 @@
 //! A variable may be kept at any level of a scope, and the narrowest wins.
 
 mod agent_keys;
-mod dotenv;
+pub(crate) mod dotenv;
 mod manage;
 
 use std::collections::BTreeMap;

@@ -46,6 +46,7 @@ pub fn run() -> io::Result<()> {
         Job::Pack(dir, first_id) => as_mapped_root(ids, || {
             crate::pack::pack(&dir, owners, first_id, File::from(io::stdout().as_fd().try_clone_to_owned()?))
         }),
+        Job::Survey(dir) => as_mapped_root(ids, || crate::pack::survey(&dir, io::stdout().lock())),
         Job::Stow(dir) => as_mapped_root(ids, || docker::stow(&dir.join(Boot::DOCKER_DATA), &dir.join(Boot::CHANGES))),
         Job::Move(from, to) => as_mapped_root(ids, || std::fs::rename(from, to)),
         Job::Remove(dirs) => as_mapped_root(ids, || dirs.iter().try_for_each(|dir| remove_tree(dir))),

@@ -1,0 +1,6 @@
+//! Random input for what this crate parses.
+
+mod dotenv;
+#[path = "../../../../tests/fuzz/mod.rs"]
+mod fuzz;
+mod runner;
