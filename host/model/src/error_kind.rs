@@ -42,8 +42,8 @@ const CODES: Table = &[
     (NotFound, "agent.unset profile.example"),
     (
         Conflict,
-        "backend.custom call.left launch.failed launch.starting plugin.inherited project.repository push.source repo.none \
-        work.uncarried work.unpulled",
+        "backend.custom call.left launch.failed launch.forgotten launch.starting plugin.inherited project.repository push.source repo.none \
+        store.key_exists work.uncarried work.unpulled",
     ),
     (Unauthenticated, "access.token"),
     (Denied, "http.csrf http.origin mcp.reach"),

@@ -14,11 +14,16 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::helper;
+use crate::native::SANDBOXES;
 
 pub(crate) const LAYERS: &str = "layers";
 
 /// Beside a layer that may not be on disk yet. It holds the boot in which the layer was made, and can be trusted.
+/// That of a damaged layer is empty, which is no boot.
 const UNSYNCED: &str = "unsynced";
+
+/// In the name of a layer that another has replaced, and on which a sandbox may still be running.
+const REPLACED: &str = ".replaced-";
 
 /// Short, because the names of all of a sandbox's layers must fit in one page of mount options.
 const ID_BYTES: usize = 16;
@@ -99,23 +104,34 @@ impl Layers {
 
     /// Whether the layer is here and whole.
     pub fn contains(&self, id: &LayerId) -> bool {
-        self.path(id).exists() && !self.is_lost_to_a_crash(id)
+        self.path(id).exists() && !self.is_suspect(id)
     }
 
     /// The layers of a sandbox, all of which must be here. One that is repeated can show only where it is topmost.
     pub(crate) fn stack(&self, ids: &[LayerId]) -> Result<Vec<LayerId>> {
-        if let Some(missing) = ids.iter().find(|id| !self.contains(id)) {
-            return Err(Error::new(
-                "layer.missing",
-                format!("layer {missing} is missing from {}", self.machine.display()),
-            )
-            .hint("pull, import or build the image again"));
+        self.stack_of(ids, |id| self.contains(id))
+    }
+
+    /// The same for a sandbox that may hold work, to which a suspect layer is better than none.
+    pub(crate) fn stack_again(&self, ids: &[LayerId]) -> Result<Vec<LayerId>> {
+        self.stack_of(ids, |id| self.path(id).exists())
+    }
+
+    fn stack_of(&self, ids: &[LayerId], serves: impl Fn(&LayerId) -> bool) -> Result<Vec<LayerId>> {
+        if let Some(missing) = ids.iter().find(|id| !serves(id)) {
+            let message = format!("layer {missing} in {} is missing or damaged", self.machine.display());
+            return Err(Error::new("layer.missing", message).hint("pull, import or build the image again"));
         }
         Ok(ids.iter().enumerate().filter(|(at, id)| !ids[at + 1..].contains(id)).map(|(_, id)| id.clone()).collect())
     }
 
-    fn is_lost_to_a_crash(&self, id: &LayerId) -> bool {
+    fn is_suspect(&self, id: &LayerId) -> bool {
         fs::read(self.path(id).with_extension(UNSYNCED)).is_ok_and(|boot| boot != this_boot())
+    }
+
+    /// Has a layer made again by whatever next needs it.
+    pub(crate) fn distrust(&self, id: &LayerId) -> Result<()> {
+        fs::write(self.path(id).with_extension(UNSYNCED), "").or_fail("layer.store", format_args!("mark layer {id}"))
     }
 
     /// Makes a layer from a tar archive with OCI whiteouts, and syncs it. On any failure nothing is stored.
@@ -157,6 +173,7 @@ impl Layers {
             let one_at_a_time = File::open(self.machine.join(LAYERS))?;
             one_at_a_time.lock()?;
             if self.is_unmapped(id) {
+                self.unseal(id);
                 let (cwd, exchange) = (rustix::fs::CWD, rustix::fs::RenameFlags::EXCHANGE);
                 rustix::fs::renameat_with(cwd, self.machine.join(&partial), cwd, self.path(id), exchange)?;
             }
@@ -185,12 +202,14 @@ impl Layers {
         let doing = format_args!("store layer {id}");
         let one_at_a_time = File::open(self.machine.join(LAYERS)).or_fail("layer.store", doing)?;
         one_at_a_time.lock().or_fail("layer.store", doing)?;
-        if self.is_lost_to_a_crash(id) {
-            self.remove(vec![Path::new(LAYERS).join(&id.0)])?;
+        if self.contains(id) {
+            return Ok(());
         }
         let path = self.path(id);
+        self.unseal(id);
         if path.exists() {
-            return Ok(());
+            fs::rename(&path, path.with_file_name(format!("{id}{REPLACED}{}", unique())))
+                .or_fail("layer.store", doing)?;
         }
         fs::write(path.with_extension(UNSYNCED), this_boot())
             .and_then(|()| fs::rename(self.machine.join(partial), path))
@@ -203,6 +222,7 @@ impl Layers {
         let ids = names.iter().filter_map(|name| name.strip_suffix(UNSYNCED)?.strip_suffix('.')?.parse().ok());
         let new: Vec<LayerId> = ids.filter(|id| self.contains(id)).collect();
         if !new.is_empty() {
+            new.iter().for_each(|id| self.seal(id));
             self.sync_disk()?;
         }
         for id in new {
@@ -235,6 +255,7 @@ impl Layers {
         }
         let (wanted, dir) = (wanted()?, self.machine.join(LAYERS));
         let (mut doomed, mut count) = (Vec::new(), 0);
+        let has_sandboxes = names_in(&self.machine.join(SANDBOXES)).is_ok_and(|names| !names.is_empty());
         for name in self.names()? {
             match name.parse::<LayerId>() {
                 Ok(id) if !wanted.contains(&id) => {
@@ -242,9 +263,11 @@ impl Layers {
                     let aside = format!("{id}.removed-{}", unique());
                     fs::rename(dir.join(&name), dir.join(&aside))
                         .or_fail("layer.remove", format_args!("remove {id}"))?;
+                    self.unseal(&id);
                     doomed.push(Path::new(LAYERS).join(aside));
                     count += 1;
                 }
+                Err(_) if name.contains(REPLACED) && has_sandboxes => {}
                 Err(_) if !name.ends_with(UNSYNCED) => doomed.push(Path::new(LAYERS).join(name)),
                 _ => {}
             }
@@ -263,7 +286,7 @@ impl Layers {
         if dirs.is_empty() { Ok(()) } else { helper::run(&self.machine, Job::Remove(dirs), &mut io::empty()) }
     }
 
-    fn names(&self) -> Result<Vec<String>> {
+    pub(crate) fn names(&self) -> Result<Vec<String>> {
         names_in(&self.machine.join(LAYERS))
     }
 }

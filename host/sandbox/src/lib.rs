@@ -23,6 +23,7 @@ mod oci;
 mod programs;
 #[cfg(any(feature = "docker", feature = "kubernetes"))]
 mod relay;
+mod seals;
 mod tools;
 mod wait;
 

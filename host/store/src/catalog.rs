@@ -3,7 +3,7 @@
 mod agents;
 mod automations;
 mod ceilings;
-mod hosts;
+pub(crate) mod hosts;
 mod logins;
 mod plugins;
 mod profiles;

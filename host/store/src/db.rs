@@ -150,6 +150,15 @@ impl Database {
         }
     }
 
+    /// The same; or `None` if another process has the database open, which only SQLite can tell.
+    pub async fn begin_alone(&self) -> Result<Option<Transaction>> {
+        match self {
+            Self::Sqlite(db) => Ok(db.begin_alone().await?.map(Transaction::Sqlite)),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(_) => self.begin_bulk().await.map(Some),
+        }
+    }
+
     pub async fn flush(&self) -> Result<()> {
         match self {
             Self::Sqlite(db) => db.flush().await,

@@ -14,7 +14,7 @@ const KEY_BYTES: usize = 32;
 const NONCE_BYTES: usize = 24;
 const CHECK_PLACE: &[&str] = &["key check"];
 const RESTORE: &str = "put the store's key file back, or name it in PRESTAGE_KEY_FILE; if it is gone for good, \
-    so are the stored secrets: start afresh with another PRESTAGE_HOME";
+    `prestage key reset` keeps the agents' work and lists the values to set again";
 
 pub struct Key(XChaCha20Poly1305);
 

@@ -68,11 +68,23 @@ impl Store {
 
     /// Replaces a launch's record, and its detail if one is given, and adds to its timeline: all or none.
     pub async fn save_launch(&self, launch: &Launch, detail: Option<&impl Serialize>, events: &[Event]) -> Result<()> {
-        let Launch { id, status, .. } = launch;
+        self.save_launch_with_spare(launch, detail, None::<&()>, events).await
+    }
+
+    /// The same. `spare` is stored unencrypted, and becomes the detail if the key is ever [replaced](Store::replace_key).
+    pub async fn save_launch_with_spare(
+        &self,
+        launch: &Launch,
+        detail: Option<&impl Serialize>,
+        spare: Option<&impl Serialize>,
+        events: &[Event],
+    ) -> Result<()> {
+        let (Launch { id, status, .. }, spare) = (launch, spare.map_or(Ok("".into()), Value::json)?);
         let (record, detail) = (Value::json(launch)?, detail.map(|it| self.encrypt_detail(id, it)).transpose()?);
-        let sql = "UPDATE launches SET status = $2, record = $3, detail = COALESCE($4, detail) WHERE id = $1";
+        let sql =
+            "UPDATE launches SET status = $2, record = $3, detail = COALESCE($4, detail), spare = $5 WHERE id = $1";
         let transaction = self.db.lane(id.as_str()).begin().await?;
-        if transaction.execute(sql, params![id.as_str(), status.as_str(), record, detail]).await? == 0 {
+        if transaction.execute(sql, params![id.as_str(), status.as_str(), record, detail, spare]).await? == 0 {
             return Err(
                 Error::new("launch.unknown", format!("there is no launch {id}")).hint("`prestage ls` lists them")
             );
@@ -92,6 +104,10 @@ impl Store {
         let Some(row) = self.db.find("SELECT detail FROM launches WHERE id = $1", params![id.as_str()]).await? else {
             return Ok(None);
         };
+        if row.bytes(0)?.is_empty() {
+            return Err(Error::new(crate::FORGOTTEN, format!("launch {id} ended before the store's key was replaced"))
+                .hint(format!("`prestage timeline {id}` shows its history")));
+        }
         self.decrypt_json(&["launches", id.as_str()], row.bytes(0)?).map(Some)
     }
 
@@ -185,7 +201,7 @@ impl Store {
     }
 }
 
-async fn insert_events(to: &Transaction, id: &LaunchId, events: &[Event]) -> Result<()> {
+pub(crate) async fn insert_events(to: &Transaction, id: &LaunchId, events: &[Event]) -> Result<()> {
     for event in events {
         let sql = "INSERT INTO events (launch, seq, record) VALUES ($1, $2, $3)";
         to.execute(sql, params![id.as_str(), event.seq, Value::json(event)?]).await?;

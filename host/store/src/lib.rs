@@ -22,6 +22,7 @@ mod leases;
 mod machines;
 mod memos;
 mod migration;
+mod new_key;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod schema;
@@ -44,9 +45,16 @@ use crate::key::Key;
 pub use crate::launches::LaunchFilter;
 pub use crate::machines::Machine;
 pub use crate::migration::Migration;
+pub use crate::new_key::{LostValues, LostVariable};
 
 /// The code for a change that a broken connection undid, and that cannot be replayed to the same effect.
 const CONFLICT: &str = "store.conflict";
+
+/// The code for a change that found no room on the disk.
+pub const FULL: &str = "store.full";
+
+/// The code for a launch that had ended when the key was replaced, and of which only the history is left.
+pub const FORGOTTEN: &str = "launch.forgotten";
 
 /// The database and its key. Clones share their connections.
 #[derive(Clone)]

@@ -9,7 +9,7 @@ use crate::sql::{Row, params};
 const VERSIONS: &[&[&str]] = &[&[
     "CREATE TABLE launches (
         id TEXT PRIMARY KEY, scope TEXT NOT NULL, status TEXT NOT NULL, created BIGINT NOT NULL,
-        record TEXT NOT NULL, detail BYTEA NOT NULL)",
+        record TEXT NOT NULL, detail BYTEA NOT NULL, spare TEXT NOT NULL DEFAULT '')",
     "CREATE INDEX launches_by_status ON launches (status, created, id)",
     "CREATE INDEX launches_by_scope ON launches (scope, status, created, id)",
     "CREATE TABLE launch_secrets (

@@ -66,6 +66,24 @@ impl Database {
         Ok(transaction)
     }
 
+    /// The same; or `None` if another process has the database open, even without using it.
+    pub async fn begin_alone(&self) -> Result<Option<Transaction>> {
+        let transaction = self.reserve().await;
+        // A keeper whose launch has just stopped needs a moment to end.
+        for _ in 0..20 {
+            let begun = transaction.0.db().execute_batch("PRAGMA locking_mode = EXCLUSIVE; BEGIN IMMEDIATE");
+            // The lock lasts until the transaction ends.
+            let restored = transaction.0.db().execute_batch("PRAGMA locking_mode = NORMAL");
+            match restored.and(begun) {
+                Ok(()) => return Ok(Some(transaction)),
+                Err(cause) if is_busy(&cause) => {}
+                Err(cause) => return Err(explain(&transaction.0.dir, &cause)),
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        Ok(None)
+    }
+
     pub async fn flush(&self) -> Result<()> {
         self.reserve().await.on_disk(Connection::flush).await
     }
@@ -230,7 +248,9 @@ fn explain(dir: &Path, cause: &rusqlite::Error) -> Error {
         Some(ErrorCode::DatabaseBusy) => {
             error("store.busy").hint("a process has held it for a minute: resume or end it")
         }
-        Some(ErrorCode::DiskFull) => error("store.full").hint("free some space on that disk"),
+        Some(ErrorCode::DiskFull) => {
+            error(crate::FULL).hint("free some space on that disk, such as with `prestage gc` or `prestage rm`")
+        }
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
             error("store.damaged").hint("restore its folder from a backup, or move the folder away to start afresh")
         }

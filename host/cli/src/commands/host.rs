@@ -56,11 +56,16 @@ impl Gc {
         if self.json {
             return Ok(output::json(&collected)?);
         }
-        let launch::Collected { sandboxes, layers, launches } = collected;
+        let launch::Collected { sandboxes, layers, launches, damaged } = collected;
         output::note(format!(
             "Removed: stray sandboxes {sandboxes}, layers {}, old records {launches}.",
             layers.unwrap_or(0)
         ));
+        for layer in damaged {
+            output::warn(format!(
+                "layer {layer} is damaged. A cache is made again by the next launch; an image must be pulled, imported or built again"
+            ));
+        }
         if layers.is_none() {
             output::note("Layers were left alone, because a launch or an image is under way.");
         }

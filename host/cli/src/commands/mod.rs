@@ -17,6 +17,7 @@ mod history;
 mod host;
 mod image;
 pub mod keeper;
+mod key;
 mod lifecycle;
 mod limit;
 mod man;
@@ -100,6 +101,8 @@ pub enum Command {
     Doctor(host::Doctor),
     Gc(host::Gc),
     Migrate(migrate::Migrate),
+    #[command(subcommand)]
+    Key(key::Key),
     Completions(completions::Completions),
     #[command(hide = true)]
     Man(man::Man),
@@ -136,6 +139,7 @@ impl Command {
             Self::Serve(command) => command.run(launcher).await?,
             Self::Gc(command) => command.run(launcher).await?,
             Self::Migrate(command) => command.run(launcher).await?,
+            Self::Key(command) => command.run(launcher).await?,
             Self::Keeper(command) => command.run(launcher).await?,
             Self::Image(command) => command.run(launcher).await?,
             Self::Project(command) => command.run(launcher).await?,

@@ -38,8 +38,13 @@ impl Launcher {
             (Ok(()), Target::Setup(id)) => self.store().await?.setup_project(id).await?,
             _ => None,
         };
-        let audited = self.audit(action, scope, subject, verdict.as_ref().err()).await?;
-        verdict.map(|()| Some(audited))
+        match self.audit(action, scope, subject, verdict.as_ref().err()).await {
+            // Making room must not need room.
+            Err(error) if error.code == prestage_store::FULL && action == "Gc" && self.caller().is_operator() => {
+                verdict.map(|()| None)
+            }
+            audited => audited.and_then(|audited| verdict.map(|()| Some(audited))),
+        }
     }
 
     async fn check(&self, needs: &mut Needs<'_>, action: &str) -> Result<()> {

@@ -17,14 +17,17 @@ pub const AUTHOR_FILE: &str = "/run/prestage/author";
 impl Keeper {
     /// Starts a sandbox, new or stopped, and connects to it.
     pub(super) async fn boot(&self, id: &SandboxId, spec: &Spec) -> Result<Arc<Live>> {
-        self.launcher.gather_layers(&spec.layers).await?;
+        if !self.launcher.gather_layers(&spec.layers).await? && spec.start == prestage_sandbox::Start::Again {
+            // If one stays missing, the backend says so.
+            let _ = Box::pin(self.remake_caches()).await;
+        }
         self.launcher.backend()?.start(id, spec).await?;
         let live = self.attach(id, false).await?.ok_or_else(live::ended)?;
         let prepare = Task::Prepare { resolv_conf: live.network.resolv_conf() };
         let (runner, author) = (live.runner().await?, gitconfig(&self.state(|state| state.record.author.clone())));
         tokio::try_join!(runner.ask(prepare), runner.write_file(AUTHOR_FILE, author)).map_err(|error| {
             Error::new("image.unusable", format!("could not prepare the sandbox: {error}"))
-                .hint("use an image that has bash")
+                .hint("use an image that has bash; if this one worked before, `prestage gc` looks for damage")
         })?;
         let proxies: String =
             live.network.sandbox_env().iter().map(|(name, value)| format!("{name}={value}\n")).collect();

@@ -33,6 +33,8 @@ fn read(path: PathBuf) -> Option<Latest> {
 
 /// The layers of every repository's latest checkout, but for those that `forget` says are too old to keep.
 pub fn cached_layers(launcher: &Launcher, forget: impl Fn(&std::fs::Metadata) -> bool) -> Result<Vec<LayerId>> {
+    // Layers are being collected, so no checkout is being recorded.
+    crate::launch::leftovers::remove_drafts(&launcher.home().dir(DIR)?);
     let entries = std::fs::read_dir(launcher.home().dir(DIR)?).or_fail("home", "list the cached checkouts")?;
     let kept = entries.flatten().filter(|entry| {
         !entry.metadata().is_ok_and(|file| forget(&file) && std::fs::remove_file(entry.path()).is_ok())
@@ -41,6 +43,14 @@ pub fn cached_layers(launcher: &Launcher, forget: impl Fn(&std::fs::Metadata) ->
 }
 
 impl Keeper {
+    /// Makes the tools and the launch's checkout again, where they have gone missing or were found damaged.
+    pub(super) async fn remake_caches(&self) -> Result<()> {
+        let layers = self.launcher.layers()?;
+        let (_hold, tools) = crate::util::blocking(move || Ok((layers.hold()?, layers.tools()?))).await?;
+        self.state(|state| state.made_layer = true);
+        self.checkout_layers(&self.source()?, &tools, &CancellationToken::new()).await.map(drop)
+    }
+
     /// The layers that hold the source's clean checkout, and whether one had to be made.
     pub(super) async fn checkout_layers(
         &self,

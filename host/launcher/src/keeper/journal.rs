@@ -81,15 +81,15 @@ impl Journal {
 
     pub async fn flush(&self) -> Result<()> {
         let _turn = self.writing.lock().await;
-        self.write(None::<(Launch, ())>).await
+        self.write(None::<(Launch, (), Option<()>)>).await
     }
 
-    /// Stores the launch and its record. `current` is asked only when it is this write's turn, so an older state never
+    /// Stores the launch, its record and the spare. `current` is asked only at this write's turn, so an older state never
     /// replaces a newer. No other write can take `event`, so whoever reads that finds the state that it tells of.
     pub async fn save<R: Serialize>(
         self: &Arc<Self>,
         event: Option<EventKind>,
-        current: impl FnOnce() -> (Launch, R),
+        current: impl FnOnce() -> (Launch, R, Option<R>),
     ) -> Result<()> {
         let _turn = self.writing.lock().await;
         if let Some(event) = event {
@@ -98,14 +98,16 @@ impl Journal {
         self.write(Some(current())).await
     }
 
-    async fn write(&self, state: Option<(Launch, impl Serialize)>) -> Result<()> {
+    async fn write(&self, state: Option<(Launch, impl Serialize, Option<impl Serialize>)>) -> Result<()> {
         let events = {
             let mut inner = self.inner.lock();
             inner.is_due = false;
             std::mem::take(&mut inner.unsaved)
         };
         let written = match state {
-            Some((launch, record)) => self.store.save_launch(&launch, Some(&record), &events).await,
+            Some((launch, record, spare)) => {
+                self.store.save_launch_with_spare(&launch, Some(&record), spare.as_ref(), &events).await
+            }
             None if events.is_empty() => Ok(()),
             None => self.store.append_events(&self.id, &events).await,
         };
@@ -156,7 +158,7 @@ mod tests {
         let another_write = journal.writing.lock().await;
         let mut batch = pin!(journal.flush());
         let mut change =
-            pin!(journal.save(Some(EventKind::Removed), || (Launch { status: Status::Removed, ..launch }, ())));
+            pin!(journal.save(Some(EventKind::Removed), || (Launch { status: Status::Removed, ..launch }, (), None)));
         assert!(batch.as_mut().now_or_never().is_none() && change.as_mut().now_or_never().is_none());
         drop(another_write);
         batch.await.unwrap();

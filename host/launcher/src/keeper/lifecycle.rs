@@ -35,6 +35,15 @@ pub struct Visit<'a> {
 impl Keeper {
     /// Makes the record true again, whatever state the keeper before us left it in.
     pub(super) async fn adopt(&self) -> Result<()> {
+        crate::launch::leftovers::remove_drafts(&self.dir);
+        match self.settle_record().await {
+            // Removing a launch is how room is made. The next keeper settles the record again.
+            Err(error) if error.code == prestage_store::FULL => Ok(()),
+            settled => settled,
+        }
+    }
+
+    async fn settle_record(&self) -> Result<()> {
         let (status, sandbox) = self.state(|state| (state.launch.status, state.record.sandbox.clone()));
         let Some(sandbox) = sandbox else {
             if status != Status::Starting {
@@ -117,7 +126,10 @@ impl Keeper {
             record.retire();
             (*live, launch.work) = (None, Work::None);
         });
-        self.settle(status, event).await
+        match self.settle(status, event).await {
+            Err(error) if error.code == prestage_store::FULL => self.destroy_all_but(None).await.and(self.save().await),
+            settled => settled,
+        }
     }
 
     /// With nothing to keep, the launch's secrets and stored edits go too.

@@ -111,8 +111,8 @@ impl Keeper {
         self.journal.save(Some(event), || self.stored_state()).await
     }
 
-    fn stored_state(&self) -> (Launch, Record) {
-        self.state(|state| (state.launch.clone(), state.record.clone()))
+    fn stored_state(&self) -> (Launch, Record, Option<Record>) {
+        self.state(|state| (state.launch.clone(), state.record.clone(), state.record.spare()))
     }
 
     fn warn(&self, message: String) {

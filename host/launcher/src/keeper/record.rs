@@ -1,6 +1,6 @@
 //! What a keeper stores for its successors. It is kept encrypted, since it holds handed-over values.
 
-use prestage_model::Limits;
+use prestage_model::{Choice, Limits};
 use prestage_plugin::PluginSet;
 use prestage_sandbox::{LayerId, Placement, SandboxId, Spec};
 use serde::{Deserialize, Serialize};
@@ -38,6 +38,25 @@ impl Record {
     pub fn retire(&mut self) {
         (self.sandbox, self.seen, self.pulled, self.source) = (None, None, None, None);
         (self.checkout, self.setting_up, self.unfinished) = (Vec::new(), Vec::new(), None);
+    }
+
+    /// What is stored unencrypted, so that a sandbox and its work outlive the store's key: this record without its
+    /// private values. Nothing reads it until the operator resets the key.
+    pub fn spare(&self) -> Option<Self> {
+        let mut spare = self.sandbox.is_some().then(|| self.clone())?;
+        spare.sandbox.iter_mut().for_each(|sandbox| sandbox.hand_over.variables.clear());
+        spare.source.iter_mut().for_each(|source| source.login = None);
+        (spare.captured, spare.setting_up) = (None, Vec::new());
+        let plan = &mut spare.recipe.plan;
+        if matches!(plan.choice, Choice::Script(_)) {
+            (plan.choice, plan.setup) = (Choice::None, None);
+        }
+        // The store's copy of the agent's files goes with the key, so the sandbox's own must count as unsaved.
+        if let Some(resident) = &mut spare.resident {
+            resident.known.clear();
+            resident.is_saved = false;
+        }
+        Some(spare)
     }
 
     /// Every layer that the launch needs, now or for a restart.

@@ -21,7 +21,7 @@ use crate::keeper::protocol::{self, Receiver, Reply, Request, Sender, VERSION};
 use crate::keeper::record::Record;
 use crate::keeper::{self, SOCKET};
 
-const LAUNCHES: &str = "launches";
+pub(super) const LAUNCHES: &str = "launches";
 
 /// How long a keeper may take to greet a client, or to make way for the next.
 const PATIENCE: Duration = Duration::from_secs(30);

@@ -40,6 +40,8 @@ pub struct Collected {
     pub layers: Option<usize>,
     /// Records of launches that ended long ago.
     pub launches: usize,
+    /// Layers whose files have changed. No new launch uses them: a cache is made again, and an image must be added again.
+    pub damaged: Vec<LayerId>,
 }
 
 impl Operation for Gc {
@@ -55,6 +57,7 @@ impl Operation for Gc {
         for backends in &all {
             collected.sandboxes += launcher.remove_strays(backends).await?;
         }
+        launcher.clear_after_dead_keepers().await?;
 
         let ended = store
             .launches(LaunchFilter { statuses: vec![Status::Failed, Status::Removed], ..LaunchFilter::default() })
@@ -79,6 +82,8 @@ impl Operation for Gc {
         }
         store.prune_audit(Timestamp::now() - AUDIT_LIFE).await?;
         collected.layers = launcher.collect_layers().await?;
+        let layers = launcher.layers()?;
+        collected.damaged = blocking(move || layers.sync().and_then(|()| layers.find_damaged())).await?;
         for backends in &all {
             collected.sandboxes += backends.collect().await?;
         }
@@ -99,15 +104,19 @@ impl Launcher {
         elsewhere.iter().for_each(|id| drop(fs::remove_dir_all(self.launch_path(id).join(EDITS))));
         self.settle_all().await?;
         for sandbox in &before {
-            match store.launch(&sandbox.launch).await? {
+            let asked = match store.launch(&sandbox.launch).await? {
                 // This waits for a keeper that is still cleaning up.
                 Some(Launch { id, status: Status::Removed, .. }) => {
-                    self.ask::<Launch>(&id, Request::Remove { force: false }).await.map(drop)?
+                    self.ask::<Launch>(&id, Request::Remove { force: false }).await.map(drop)
                 }
-                Some(launch) => self.ask::<Launch>(&launch.id, Request::Describe).await.map(drop)?,
+                Some(launch) => self.ask::<Launch>(&launch.id, Request::Describe).await.map(drop),
                 // Number 0 never holds work. Any other may be all that is left after the loss of the database.
-                None if sandbox.number == 0 => backend.destroy(sandbox).await?,
-                None => {}
+                None if sandbox.number == 0 => backend.destroy(sandbox).await,
+                None => Ok(()),
+            };
+            match asked {
+                Err(error) if error.code == prestage_store::FORGOTTEN => backend.destroy(sandbox).await?,
+                asked => asked?,
             }
         }
         let after: HashSet<_> = backend.list().await?.into_iter().collect();

@@ -6,6 +6,7 @@ mod create;
 mod follow;
 mod gc;
 mod history;
+pub(crate) mod leftovers;
 mod log_stamp;
 mod manage;
 mod merge;

@@ -35,7 +35,7 @@ pub async fn run_named(launcher: &Launcher, name: &str, request: &[u8]) -> Resul
         projects::{AddProject, FindProject, IdentifyProject, ListProjects, RemoveGitCredential, RemoveProject,
             SetGitCredential, ShowProject}
         scan::{ScanRepository}
-        secrets::{CheckSecret, ListSecrets, RemoveSecret, SetSecret, ShareSecret}
+        secrets::{CheckSecret, ListSecrets, RemoveSecret, ResetKey, SetSecret, ShareSecret}
         servers::{Migrate}
         setup::{FindSetup, ListSetups, NewSetup, ReadScreenshot, ResumableSetups, RunSetup}
         snapshots::{ListSnapshots, RemoveSnapshot}

@@ -4,6 +4,7 @@ mod command;
 mod look_up;
 mod manage;
 mod provider;
+mod reset_key;
 
 pub(crate) use look_up::{Found, Unresolved};
 pub use manage::{
@@ -12,6 +13,7 @@ pub use manage::{
 use prestage_model::Secret;
 pub use prestage_store::SecretEntry;
 pub use provider::SecretProvider;
+pub use reset_key::{KeyReset, LostValues, LostVariable, ResetKey};
 
 /// The largest value. Linux passes no variable of more than twice this to a program.
 pub const MAX_SECRET_BYTES: usize = 64 << 10;

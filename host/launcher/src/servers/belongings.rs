@@ -23,11 +23,8 @@ fn edits_files(part: usize) -> [String; 2] {
 impl Launcher {
     /// Fetches those of these layers that this machine lacks from any server that has them. False if one stays missing.
     pub(crate) async fn gather_layers(&self, ids: &[LayerId]) -> Result<bool> {
-        if !self.shares_store() {
-            return Ok(true);
-        }
         let layers = self.layers()?;
-        for id in ids.iter().filter(|id| !layers.contains(id)) {
+        for id in ids.iter().filter(|id| self.shares_store() && !layers.contains(id)) {
             let (_turn, me) = (self.take_turn(&format!("layer {id}")).await?, self.machine().await?);
             for machine in self.store().await?.machines().await?.iter().filter(|machine| machine.id != me.id) {
                 if !layers.contains(id)

@@ -69,7 +69,7 @@ impl Launcher {
         }
     }
 
-    fn key_file(&self) -> PathBuf {
+    pub(crate) fn key_file(&self) -> PathBuf {
         let named = self.settings().raw("PRESTAGE_KEY_FILE").filter(|path| !path.is_empty());
         named.map_or_else(|| self.home().path().join("store.key"), Into::into)
     }

@@ -93,13 +93,14 @@ impl Launcher {
         self.store().await?.put_snapshot(&snapshot.shown.id, &snapshot.shown.project, snapshot).await
     }
 
-    /// Forgets the snapshots that have expired or do not fit, and returns the layers of the rest.
+    /// Forgets the snapshots that have expired, do not fit or have lost a layer, and returns the layers of the rest.
     pub(crate) async fn evict_snapshots(&self) -> Result<Vec<LayerId>> {
         let snapshots = self.snapshots(None).await?;
         let fits = fitting(snapshots.iter().map(|snapshot| &snapshot.shown), quota(self.settings())?, Timestamp::now());
-        let mut layers = Vec::new();
+        let (mut layers, here) = (Vec::new(), self.layers()?);
         for (snapshot, fits) in snapshots.into_iter().zip(fits) {
-            if fits {
+            // With a shared store, another machine may have its layers.
+            if fits && (self.shares_store() || snapshot.layers.iter().all(|layer| here.contains(layer))) {
                 layers.extend(snapshot.layers);
             } else {
                 self.store().await?.remove_snapshot(&snapshot.shown.id).await?;

@@ -16,7 +16,7 @@ use crate::init::{self, Init};
 use crate::layers::LAYERS;
 use crate::{Backend, Connection, LayerId, Layers, SandboxId, Spec, Start, helper};
 
-const SANDBOXES: &str = "sandboxes";
+pub(crate) const SANDBOXES: &str = "sandboxes";
 
 /// All of a sandbox's layer names must fit in one page of mount options.
 const MAX_LAYERS: usize = 118;
@@ -51,7 +51,17 @@ impl Native {
         if spec.start == Start::Again && !dir.join(Boot::CHANGES).exists() {
             return Err(id.lost("sandbox.removed", format_args!("the folder {} was emptied", dir.display())));
         }
-        let layers: Vec<_> = self.layers.stack(&spec.layers)?.iter().map(ToString::to_string).collect();
+        let stack = match spec.start {
+            Start::Again => self.layers.stack_again(&spec.layers).map_err(|error| {
+                let changes = dir.join(Boot::CHANGES);
+                error.hint(format!(
+                    "if it is the image's, pull or import that again; the files that the agent changed are in {}",
+                    changes.display()
+                ))
+            }),
+            _ => self.layers.stack(&spec.layers),
+        };
+        let layers: Vec<_> = stack?.iter().map(ToString::to_string).collect();
         if layers.len() > MAX_LAYERS {
             return Err(Error::new(
                 "sandbox.layers",
