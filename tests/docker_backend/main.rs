@@ -23,6 +23,8 @@ mod isolation;
 mod local;
 #[path = "../cli/network/mod.rs"]
 mod network;
+#[path = "../cli/planted_secret.rs"]
+mod planted_secret;
 #[path = "../cli/presets/mod.rs"]
 mod presets;
 #[path = "../cli/repository.rs"]

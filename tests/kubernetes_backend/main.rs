@@ -14,6 +14,8 @@ mod trouble;
 
 #[path = "../cli/isolation.rs"]
 mod isolation;
+#[path = "../cli/planted_secret.rs"]
+mod planted_secret;
 #[path = "../cli/secrecy.rs"]
 mod secrecy;
 
