@@ -7,10 +7,6 @@ use rustix::process::Signal;
 
 use crate::support::{Run, Running, World, command_lines, eventually};
 
-pub fn kill_keepers(world: &World) -> usize {
-    world.kill_keepers()
-}
-
 /// Interrupts a whole `run` at moments spread over its length, then asks that nothing is stuck or left behind.
 fn interrupt_at_many_moments(interrupt: impl Fn(&World, &mut Running)) {
     const MOMENTS: u32 = 16;
@@ -59,7 +55,7 @@ fn killing_the_cli_at_any_moment_leaves_nothing_behind() {
 
 #[test]
 fn killing_the_keeper_at_any_moment_leaves_nothing_behind() {
-    interrupt_at_many_moments(|world, _| _ = kill_keepers(world));
+    interrupt_at_many_moments(|world, _| _ = world.kill_keepers());
 }
 
 #[test]
