@@ -46,7 +46,7 @@ impl Record {
         let mut spare = self.sandbox.is_some().then(|| self.clone())?;
         spare.sandbox.iter_mut().for_each(|sandbox| sandbox.hand_over.variables.clear());
         spare.source.iter_mut().for_each(|source| source.login = None);
-        (spare.captured, spare.setting_up) = (None, Vec::new());
+        (spare.captured, spare.unfinished, spare.setting_up) = (None, None, Vec::new());
         let plan = &mut spare.recipe.plan;
         if matches!(plan.choice, Choice::Script(_)) {
             (plan.choice, plan.setup) = (Choice::None, None);
