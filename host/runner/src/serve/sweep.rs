@@ -2,14 +2,18 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::thread;
 
 use aho_corasick::AhoCorasick;
 use prestage_mask::Secrets;
 use prestage_wire::{FileHit, Sweep, Swept};
+use rustix::fs::{Mode, OFlags};
+use walkdir::DirEntry;
 
 use super::changes::{Changed, Changes};
 use super::tidy::tidy;
@@ -34,9 +38,10 @@ pub fn sweep(changes: &Changes, wanted: &Sweep) -> io::Result<Swept> {
     let changed = changes.all()?;
     let next = AtomicUsize::new(0);
     let work = || -> io::Result<Vec<FileHit>> {
-        let mut hits = Vec::new();
+        let (mut hits, mut folder) = (Vec::new(), LastFolder::default());
         while let Some(file) = changed.get(next.fetch_add(1, Ordering::Relaxed)) {
-            let found = if_present(searcher.search(file)).doing(format_args!("read {}", file.path.display()))?;
+            let found =
+                if_present(searcher.search(file, &mut folder)).doing(format_args!("read {}", file.path.display()))?;
             hits.extend(found.flatten());
         }
         Ok(hits)
@@ -56,6 +61,26 @@ pub fn sweep(changes: &Changes, wanted: &Sweep) -> io::Result<Swept> {
     Ok(Swept { files, hits, bytes: searcher.tidied_bytes.map_or(0, AtomicU64::into_inner) })
 }
 
+/// The folder of the file before. Neighbours are opened from it, since following each whole path cost a third of a sweep.
+#[derive(Default)]
+struct LastFolder(Option<(PathBuf, OwnedFd)>);
+
+impl LastFolder {
+    fn open(&mut self, file: &DirEntry) -> io::Result<File> {
+        let parent = file.path().parent().unwrap_or(file.path());
+        let (_, folder) = match &mut self.0 {
+            Some(last) if last.0.as_os_str() == parent.as_os_str() => last,
+            other => {
+                other.insert((parent.into(), rustix::fs::open(parent, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?))
+            }
+        };
+        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let open = |flags| rustix::fs::openat(&*folder, file.file_name(), flags, Mode::empty());
+        // Recording the time of access would cost a write for each file. Only a file's owner may forgo it.
+        Ok(open(flags | OFlags::NOATIME).or_else(|_| open(flags))?.into())
+    }
+}
+
 struct Searcher {
     secrets: Secrets,
     needles: Option<AhoCorasick>,
@@ -64,17 +89,13 @@ struct Searcher {
 }
 
 impl Searcher {
-    fn search(&self, Changed { path, entry }: &Changed) -> io::Result<Option<FileHit>> {
+    fn search(&self, Changed { path, entry }: &Changed, folder: &mut LastFolder) -> io::Result<Option<FileHit>> {
         let mut secrets = self.secrets.search(entry.file_name().as_bytes())?;
         let (mut excerpt, mut known_status) = (String::new(), None);
         if entry.file_type().is_symlink() {
             secrets.extend(self.secrets.search(std::fs::read_link(entry.path())?.as_os_str().as_bytes())?);
         } else if entry.file_type().is_file() && (!self.secrets.is_empty() || self.needles.is_some()) {
-            let open = |flags| {
-                File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK | flags).open(entry.path())
-            };
-            // Recording the time of access would cost a write for each file. Only a file's owner may forgo it.
-            let file = open(libc::O_NOATIME).or_else(|_| open(0))?;
+            let file = folder.open(entry)?;
             // Only this much is read, since a service may be appending as fast as we read.
             let status = known_status.insert(file.metadata()?);
             if let Some(needles) = self.needles.as_ref().filter(|_| status.size() <= MAX_JUDGED_BYTES) {
