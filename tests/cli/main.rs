@@ -23,6 +23,7 @@ mod local;
 mod main_job;
 mod manual;
 mod mcp;
+mod moves;
 mod network;
 mod network_settings;
 mod old_store;

@@ -60,6 +60,13 @@ pub enum Task {
     },
     /// Reads the kernel's tables of TCP connections: [`Answer::Bytes`].
     Connections,
+    /// Makes each file that differs from the image under a folder at least a second old: [`Answer::Nothing`].
+    Backdate {
+        /// The folder.
+        dir: String,
+        /// Entries directly in it that stay as they are.
+        except: Vec<String>,
+    },
 }
 
 /// What a [`Task`] gives.

@@ -18,6 +18,7 @@ use super::setup::{Capturable, Run};
 use super::warm::Warmth;
 use super::{Keeper, State};
 use crate::snapshots::Stored;
+use crate::tree;
 use crate::util::{blocking, millis_since};
 
 /// What stays the same from the first step of setting a sandbox up to the last.
@@ -121,12 +122,13 @@ impl Keeper {
             Warmth::Off => None,
         };
         let (live, mut sandbox) = self.create(&site, spec(&checkout), Some(hold)).await?;
+        let mut is_stale = plan.setup.is_some();
         let set_up = async {
             let runner = live.runner().await?;
             if recipe.capture.is_none() {
                 runner.write_file(format!("{HOME}/.gitconfig"), format!("[include]\n\tpath = {AUTHOR_FILE}\n")).await?;
             }
-            self.apply_edits(&runner).await?;
+            is_stale |= !self.apply_edits(&runner).await?;
             self.note_repository();
             let Some(setup) = &plan.setup else { return Ok(None) };
             let run = Run { script: Script::Setup, setup, secrets, for_snapshot: claim.is_some() };
@@ -134,7 +136,7 @@ impl Keeper {
         };
         match (guarded(&live, cancel, set_up).await?, claim) {
             (Some(Capturable { bytes, since }), Some(claim)) => {
-                sandbox.baseline = self.baseline(&live, None, true, false).await?;
+                sandbox.baseline = self.baseline(&live, self.untouched(), true, false).await?;
                 let snapshot = self.capture(claim, &live, sandbox, bytes, since).await?;
                 drop(live);
                 // The launch that makes a snapshot goes on from it, so that it gets just what later ones will.
@@ -142,7 +144,7 @@ impl Keeper {
             }
             (_, claim) => {
                 drop(claim);
-                self.hand_over(&site, live, sandbox, None, plan.setup.is_some()).await
+                self.hand_over(&site, live, sandbox, self.untouched(), is_stale).await
             }
         }
     }
@@ -156,10 +158,10 @@ impl Keeper {
     ) -> Result<(Arc<Live>, Sandbox)> {
         let (live, mut sandbox) = self.create(site, Spec { start: Start::Warm, ..spec }, hold).await?;
         sandbox.hand_over = snapshot.hand_over.clone();
-        let moved =
+        let (known, is_stale) =
             guarded(&live, site.cancel, async { self.catch_up(&*live.runner().await?, snapshot).await }).await?;
         self.note_repository();
-        self.hand_over(site, live, sandbox, Some(&snapshot.baseline), moved).await
+        self.hand_over(site, live, sandbox, known, is_stale).await
     }
 
     /// Starts a new sandbox. Its layers are on record by the time that `hold` is let go.
@@ -191,8 +193,8 @@ impl Keeper {
         site: &Site<'_>,
         live: Arc<Live>,
         mut sandbox: Sandbox,
-        known: Option<&Baseline>,
-        mut may_have_changed: bool,
+        known: Vec<tree::State>,
+        mut is_stale: bool,
     ) -> Result<(Arc<Live>, Sandbox)> {
         let finish = async {
             if let Some(setup) = site.recipe.plan.setup.as_ref().filter(|_| site.recipe.renews.is_none()) {
@@ -205,12 +207,12 @@ impl Keeper {
                 .await?;
                 live.brokering.end_secrets();
                 self.note_ignored_base_urls(hand_over);
-                may_have_changed |= setup.start.is_some();
+                is_stale |= setup.start.is_some();
                 let variables = hand_over.variables.iter().map(|(name, _)| name.clone()).collect();
                 self.journal.record(EventKind::HandedOver { variables, path_entries: hand_over.path.len() });
             }
             live.warden.hand_over();
-            self.baseline(&live, known, may_have_changed, sandbox.hand_over.confined).await
+            self.baseline(&live, known, is_stale, sandbox.hand_over.confined).await
         };
         sandbox.baseline = guarded(&live, site.cancel, finish).await?;
         Ok((live, sandbox))

@@ -8,7 +8,7 @@ use super::Keeper;
 use super::record::edits_pack;
 use crate::repo::record_edits;
 use crate::runner::Runner;
-use crate::tree::{Tree, top_dir};
+use crate::tree::{Known, Tree, top_dir};
 
 impl Keeper {
     /// Fixes the launch's content, the first time: its clean checkout as layers, and the user's edits as packs.
@@ -38,19 +38,14 @@ impl Keeper {
         Ok(checkout)
     }
 
-    pub(super) async fn apply_edits(&self, runner: &Runner) -> Result<()> {
-        let Some(source) = self.state(|state| state.record.source.clone()) else { return Ok(()) };
+    pub(super) async fn apply_edits(&self, runner: &Runner) -> Result<Known> {
+        let Some(source) = self.state(|state| state.record.source.clone()) else { return Ok(true) };
+        let mut known = true;
         for (index, tree) in Tree::all(runner, &source, false).iter().enumerate() {
-            if let Some(edited) = &tree.part.edited_tree {
-                tree.receive_file(&self.dir.join(edits_pack(index))).await?;
-                let (moved, kept) = tokio::join!(
-                    tree.move_to(edited, tree.part.clean.commit.as_deref()),
-                    tree.keep_as_baseline(edited)
-                );
-                moved.and(kept).or_fail("repo.edits", "apply the local edits")?;
-            }
+            let applied = tree.apply_edits(&self.dir.join(edits_pack(index))).await;
+            known &= applied.or_fail("repo.edits", "apply the local edits")?;
         }
-        Ok(())
+        Ok(known)
     }
 
     pub(super) fn note_repository(&self) {

@@ -20,7 +20,7 @@ use crate::repo::Part;
 use crate::runner::Runner;
 use crate::servers::Turn;
 use crate::snapshots::{Key, Origin, Snapshot, Stored, quota};
-use crate::tree::Tree;
+use crate::tree::{State, Tree};
 use crate::util::{blocking, millis_since};
 use crate::variables::Variable;
 
@@ -213,18 +213,20 @@ impl Keeper {
         Ok(snapshot)
     }
 
-    /// Brings a snapshot's repository to the launch's commit and edits, around what setup made. False if it was there.
-    pub(super) async fn catch_up(&self, runner: &Runner, snapshot: &Stored) -> Result<bool> {
-        let Ok(source) = self.source() else { return Ok(false) };
-        let mut moved = false;
+    /// Brings a snapshot's repository to the launch's commit and edits, around what setup made. Gives the state
+    /// that each part should now be in, and whether git must be asked all the same.
+    pub(super) async fn catch_up(&self, runner: &Runner, snapshot: &Stored) -> Result<(Vec<State>, bool)> {
+        let mut states = snapshot.baseline.parts.clone();
+        let Ok(source) = self.source() else { return Ok((states, false)) };
+        let mut known = true;
         for (index, tree) in Tree::all(runner, &source, false).iter().enumerate() {
             let before = &snapshot.parts[index];
             if (&before.clean, &before.edited_tree) != (&tree.part.clean, &tree.part.edited_tree) {
-                tree.catch_up(before, &snapshot.baseline.parts[index], &self.dir.join(edits_pack(index))).await?;
-                moved = true;
+                known &= tree.catch_up(before, &states[index], &self.dir.join(edits_pack(index))).await?;
+                states[index] = State::untouched(tree.part);
             }
         }
-        Ok(moved)
+        Ok((states, !known))
     }
 }
 

@@ -48,27 +48,33 @@ impl Keeper {
         Ok(sum)
     }
 
-    /// `known` is the state of the layers with the launch's edits, where that is not simply the launch's content.
+    /// The state of the launch's content, in which nothing has run.
+    pub(super) fn untouched(&self) -> Vec<State> {
+        self.source().map(|source| source.parts.iter().map(State::untouched).collect()).unwrap_or_default()
+    }
+
+    /// `known` is the state that the repository was last known to be in. If `is_stale`, git is asked, unless no file
+    /// differs from the layers.
     pub(super) async fn baseline(
         &self,
         live: &Live,
-        known: Option<&Baseline>,
-        may_have_changed: bool,
+        known: Vec<State>,
+        is_stale: bool,
         confined: bool,
     ) -> Result<Baseline> {
-        let runner = live.runner().await?;
+        let (runner, mut parts) = (live.runner().await?, known);
         let fingerprint = self.fingerprint(&runner).await?;
-        let Ok(source) = self.source() else { return Ok(Baseline { fingerprint, parts: Vec::new() }) };
-        let mut parts =
-            known.map_or_else(|| source.parts.iter().map(State::untouched).collect(), |known| known.parts.clone());
-        if !may_have_changed || fingerprint == 0 {
+        let (Ok(source), true) = (self.source(), is_stale && fingerprint != 0) else {
             return Ok(Baseline { fingerprint, parts });
-        }
+        };
         for (tree, part) in Tree::all(&runner, &source, confined).iter().zip(&mut parts) {
             // If a script broke the repository, all that it made counts as work, and nothing is lost.
-            if let Ok(state) = tree.state().await {
+            if let (Ok(state), before) = tokio::join!(tree.state(), tree.resolved(part)) {
                 tree.keep_as_baseline(state.files.as_deref().unwrap_or_default()).await?;
-                *part = state;
+                // In its old form it shows a warm launch that setup changed nothing.
+                if before.as_ref() != Ok(&state) {
+                    *part = state;
+                }
             }
         }
         Ok(Baseline { fingerprint: self.fingerprint(&runner).await?, parts })

@@ -67,6 +67,5 @@ async fn send_pack(part: &Part, has: &[String], edits: &Path, link: &mut Link) -
         part.clean.commit.iter().filter(|commit| has.contains(commit)).map(|commit| format!("{commit}^{{tree}}")),
     );
     let wanted = revisions(part.clean.tips().chain(&part.edited_tree), &had);
-    let [packed, sent] = git.pack(&[], wanted, |pack| link.send_bytes(pack)).await?;
-    sent.and(packed)
+    git.pack(&[], wanted, |pack| link.send_bytes(pack)).await
 }

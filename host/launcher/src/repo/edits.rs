@@ -1,11 +1,12 @@
 //! Records a checkout's uncommitted edits as a tree, in an index and an object folder that are not the user's.
 
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use prestage_model::{Context, Result};
 
 use super::Part;
+use super::folder::plain_top;
 use super::git::{ADD_WHAT_CAN_BE, Git, revisions, succeeded, text_of};
 
 /// Writes what the tree adds to the commit into the file `pack`, and returns the tree.
@@ -18,19 +19,14 @@ pub async fn record_edits(part: &Part, pack: &Path) -> Result<String> {
     if let Some(tree) = &part.edited_tree {
         return pack_edits(&git, part, tree.clone(), scratch.path(), pack).await;
     }
-    let places =
-        git.text(&["rev-parse", "--path-format=absolute", "--git-path", "index", "--git-path", "objects"]).await?;
-    let (users_index, users_objects) = places.split_once('\n').unwrap_or_default();
-    if let Ok(modified) = fs::metadata(users_index).and_then(|file| file.modified()) {
+    let [users_index, users_objects] = index_and_objects(&git).await?;
+    if let Ok(modified) = fs::metadata(&users_index).and_then(|file| file.modified()) {
         // Git trusts an entry only if the file is older than the index.
         fs::copy(users_index, &index)
             .and_then(|_| File::open(&index)?.set_modified(modified))
             .or_fail("repo.edits", doing)?;
     }
-    let git = git
-        .env("GIT_INDEX_FILE", index)
-        .env("GIT_OBJECT_DIRECTORY", scratch.path())
-        .also_reading(users_objects.as_ref());
+    let git = git.env("GIT_INDEX_FILE", index).env("GIT_OBJECT_DIRECTORY", scratch.path()).also_reading(&users_objects);
 
     let add = ADD_WHAT_CAN_BE;
     let added = git.attempt(&add, &[]).await?;
@@ -42,6 +38,15 @@ pub async fn record_edits(part: &Part, pack: &Path) -> Result<String> {
     }
     let tree = git.text(&["write-tree"]).await?;
     pack_edits(&git, part, tree, scratch.path(), pack).await
+}
+
+async fn index_and_objects(git: &Git) -> Result<[PathBuf; 2]> {
+    if let Some(top) = plain_top(git.dir()) {
+        return Ok([".git/index", ".git/objects"].map(|name| top.join(name)));
+    }
+    let places =
+        git.text(&["rev-parse", "--path-format=absolute", "--git-path", "index", "--git-path", "objects"]).await?;
+    Ok(<[&str; 2]>::from(places.split_once('\n').unwrap_or_default()).map(Into::into))
 }
 
 async fn pack_edits(git: &Git, part: &Part, tree: String, scratch: &Path, pack: &Path) -> Result<String> {

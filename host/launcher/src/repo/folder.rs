@@ -47,8 +47,12 @@ pub async fn places(git: &Git) -> Result<Option<Places>> {
     }
 }
 
-async fn places_and_config(git: &Git) -> (Result<Option<Places>>, Result<BTreeMap<String, String>>) {
-    let Some(top) = plain_top(git.dir()) else { return tokio::join!(places(git), git.config(&[])) };
+/// `top` is the folder's [`plain_top`].
+async fn places_and_config(
+    git: &Git,
+    top: Option<PathBuf>,
+) -> (Result<Option<Places>>, Result<BTreeMap<String, String>>) {
+    let Some(top) = top else { return tokio::join!(places(git), git.config(&[])) };
     let config = git.config(&[]).await;
     let setting = |key: &str| config.as_ref().ok()?.get(key).map(String::as_str);
     if setting("core.bare") != Some("false") || setting("core.worktree").is_some() {
@@ -59,7 +63,7 @@ async fn places_and_config(git: &Git) -> (Result<Option<Places>>, Result<BTreeMa
 }
 
 /// The folder, if it is the top of a checkout of the usual kind, about which git need not be started to ask.
-fn plain_top(dir: &Path) -> Option<PathBuf> {
+pub fn plain_top(dir: &Path) -> Option<PathBuf> {
     let (top, head) = (dir.canonicalize().ok()?, std::fs::read(dir.join(".git/HEAD")).ok()?);
     let has_folder = |name| top.join(name).symlink_metadata().is_ok_and(|it| it.is_dir());
     let is_plain = head.starts_with(b"ref: refs/") && [".git", ".git/objects", ".git/refs"].into_iter().all(has_folder);
@@ -74,7 +78,7 @@ pub async fn identities(dir: &Path) -> Result<Vec<String>> {
 
 /// The same as they are written, so that git can fetch from them.
 pub async fn origins(dir: &Path) -> Result<Vec<String>> {
-    let (places, config) = places_and_config(&Git::at(dir)).await;
+    let (places, config) = places_and_config(&Git::at(dir), plain_top(dir)).await;
     places?.map_or(Ok(Vec::new()), |places| Ok(origins_of(&places.top, &config?)))
 }
 
@@ -99,9 +103,10 @@ fn remotes(config: &BTreeMap<String, String>) -> impl Iterator<Item = (&str, &st
 pub async fn read(dir: &Path, reference: Option<&str>) -> Result<Option<(Source, Author)>> {
     let git = Git::at(dir);
     let status = async { if reference.is_none() { Some(git.text(&STATUS).await) } else { None } };
-    let git_dir = plain_top(dir).map(|top| top.join(".git"));
+    let top = plain_top(dir);
+    let git_dir = top.as_ref().map(|top| top.join(".git"));
     let refs = super::refs::read(&git, git_dir.as_deref());
-    let (status, (places, config), refs) = tokio::join!(status, places_and_config(&git), refs);
+    let (status, (places, config), refs) = tokio::join!(status, places_and_config(&git, top), refs);
     let Some(places) = places? else { return Ok(None) };
     let (config, shown) = (config?, places.top.display().to_string());
 

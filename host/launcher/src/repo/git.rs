@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
 
@@ -106,19 +107,23 @@ impl Git {
         succeeded(args, self.attempt(args, input).await?)
     }
 
-    /// Hands `take` a stream of the pack of these [`revisions`]. Gives git's own end, and then that of `take`.
+    /// Hands `take` a stream of the pack of these [`revisions`].
     pub async fn pack<F: Future<Output = Result<()>>>(
         &self,
         options: &[&str],
         revisions: String,
         take: impl FnOnce(ChildStdout) -> F,
-    ) -> Result<[Result<()>; 2]> {
+    ) -> Result<()> {
         let args = [&["pack-objects", "--quiet", "--revs", "--stdout", "--delta-base-offset"], options].concat();
         let mut packer = self.spawn(&args)?;
         let (mut stdin, pack) = packer.stdin.take().zip(packer.stdout.take()).expect("both are piped");
         let feed = async move { stdin.write_all(revisions.as_bytes()).await };
         let (_, taken, packed) = tokio::join!(feed, take(pack), packer.wait_with_output());
-        Ok([succeeded(&args, packed.or_fail("host.git", "run git")?).map(drop), taken])
+        let packed = packed.or_fail("host.git", "run git")?;
+        // Whichever side failed first has made the other fail too.
+        let was_cut_off = packed.status.signal() == Some(rustix::process::Signal::PIPE.as_raw());
+        let packed = succeeded(&args, packed).map(drop);
+        if was_cut_off { taken.and(packed) } else { packed.and(taken) }
     }
 
     /// The output without its last line end.

@@ -167,10 +167,12 @@ impl Launcher {
         };
         let url = if let Repository::Url(url) = repository { Some(url.as_str()) } else { None };
         let as_it_stands = reference.is_none() && source.checkout.as_ref().is_some_and(|top| top.join(".git").exists());
-        submodules::add(self, &reach, &mut source, url, as_it_stands).await?;
-        if url.is_some() || source.checkout.is_some() {
-            lfs::warn(&mut source).await;
-        }
+        let (top, part) = (source.checkout.clone(), source.parts[0].clone());
+        let lfs =
+            async { if url.is_some() || top.is_some() { lfs::warning(top.as_deref(), &part).await } else { None } };
+        let (added, lfs) = tokio::join!(submodules::add(self, &reach, &mut source, url, as_it_stands), lfs);
+        added?;
+        source.warnings.extend(lfs);
         Ok((Some(Source { owner: reach.owner, login: reach.given, ..source }), author))
     }
 

@@ -1,11 +1,11 @@
 //! Carries work from one sandbox into another, in which setup has run afresh.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use prestage_model::Result;
 
 use super::export::HANDED_OUT;
+use super::state::STASH;
 use super::{State, Tree, object};
 use crate::repo::git::revisions;
 use crate::util::differences;
@@ -47,16 +47,15 @@ impl Tree<'_> {
             };
         }
         refs.extend(now.branch.clone().zip(now.commit.clone()));
+        refs.extend(handed_out.iter().map(|tip| (HANDED_OUT.into(), tip.clone())));
         self.update_refs(&fresh.refs, &refs).await?;
-        self.update_refs(&BTreeMap::new(), &handed_out.iter().map(|tip| (HANDED_OUT.into(), tip.clone())).collect())
-            .await?;
-        self.set_head(now.branch.as_deref(), now.commit.as_deref()).await?;
+        self.set_head(fresh.branch.as_deref(), now.branch.as_deref(), now.commit.as_deref()).await?;
         for (stash, message) in now.stashes.iter().rev().filter(|stash| !base.stashes.contains(stash)) {
-            self.text(&["update-ref", "--create-reflog", "-m", message, "refs/stash", stash]).await?;
+            self.text(&["update-ref", "--create-reflog", "-m", message, STASH, stash]).await?;
         }
 
-        let [base_files, files, fresh_files] =
-            [base, now, fresh].map(|state| state.files.as_deref().unwrap_or_default());
-        self.lay_over(fresh_files, base_files, files, now.staged.as_deref().or(now.commit.as_deref())).await
+        self.stage(base.files.as_deref()).await?;
+        let (files, staged) = (now.files.as_deref().unwrap_or_default(), now.staged.as_ref().or(now.commit.as_ref()));
+        self.move_files(base.files.as_deref(), files, staged.map(String::as_str)).await
     }
 }

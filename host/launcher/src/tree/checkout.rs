@@ -1,12 +1,14 @@
-//! Makes a clean checkout in a sandbox, from nothing or from an earlier one.
+//! Brings a launch's content into a sandbox: from nothing, from an earlier checkout, or from a snapshot.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use prestage_model::Result;
+use prestage_wire::Task;
 
-use super::{State, Tree};
-use crate::repo::git::{ADD_WHAT_CAN_BE, revisions};
+use super::state::BASELINE_REF;
+use super::{Known, State, Tree};
+use crate::repo::git::revisions;
 use crate::repo::{Clean, Git, Part};
 use crate::util::differences;
 
@@ -23,40 +25,62 @@ impl Tree<'_> {
             self.text(&["init", "--quiet", "--initial-branch=main", &format]).await?;
             self.text(&["config", "core.bare", "false"]).await?;
         }
-        self.update_history(before.unwrap_or(&Clean::default())).await?;
-        match &clean.commit {
-            Some(commit) => self.move_to(commit, Some(commit)).await,
-            None => Ok(()),
-        }
+        let nothing = Clean::default();
+        let old = before.unwrap_or(&nothing);
+        self.update_store(old).await?;
+        let refs = async {
+            self.update_refs(&old.refs, &clean.refs).await?;
+            self.text(&["pack-refs", "--all"]).await
+        };
+        let files = async {
+            let Some(commit) = &clean.commit else { return Ok(()) };
+            self.move_files(old.commit.as_deref(), commit, Some(commit)).await
+        };
+        tokio::try_join!(refs, files)?;
+        self.set_head(old.branch.as_deref(), clean.branch.as_deref(), clean.commit.as_deref()).await?;
+        if before.is_none() { self.settle_index().await } else { Ok(()) }
+    }
+
+    /// Git trusts its index only for files that are older than it by a whole second. It would read the others again
+    /// for each `status`, in every sandbox that is made from this checkout.
+    async fn settle_index(&self) -> Result<()> {
+        self.runner.ask(Task::Backdate { dir: self.dir.clone(), except: vec![".git".into()] }).await?;
+        self.query(&["update-index", "-q", "--refresh"]).await.map(drop)
+    }
+
+    /// Lays this part's edits, which are in this pack, over its clean checkout.
+    pub async fn apply_edits(&self, pack: &Path) -> Result<Known> {
+        let Some(edited) = &self.part.edited_tree else { return Ok(true) };
+        self.receive_file(pack).await?;
+        let moved = self.move_to_content(self.part.clean.commit.as_deref());
+        Ok(tokio::try_join!(moved, self.keep_as_baseline(edited))?.0)
     }
 
     /// Moves from the content `before`, on which setup has left the state `made`, to this part's, whose edits are
     /// in the pack `edits`. What setup made stays, but for files that differ between the two.
-    pub async fn catch_up(&self, before: &Part, made: &State, edits: &Path) -> Result<()> {
-        if before.clean != self.part.clean {
-            self.update_history(&before.clean).await?;
-        }
+    pub async fn catch_up(&self, before: &Part, made: &State, edits: &Path) -> Result<Known> {
+        let (old, clean) = (&before.clean, &self.part.clean);
         // A fetch or a new branch changes no file.
-        if (&before.clean.commit, &before.edited_tree) == (&self.part.clean.commit, &self.part.edited_tree) {
-            return Ok(());
-        }
-        if self.part.edited_tree.is_some() {
-            self.receive_file(edits).await?;
-        }
-        let (from, to) = tokio::try_join!(self.tree_of(before.content()), self.tree_of(self.part.content()))?;
-        self.lay_over(&self.tree_of(made.files.as_deref()).await?, &from, &to, self.part.clean.commit.as_deref()).await
+        let moves = (&old.commit, &before.edited_tree) != (&clean.commit, &self.part.edited_tree);
+        let edits = only_if(moves && self.part.edited_tree.is_some(), self.receive_file(edits));
+        let index = only_if(moves && made.staged.as_deref() != before.content(), self.stage(before.content()));
+        tokio::try_join!(self.update_store(old), edits, index)?;
+
+        let mut refs = clean.refs.clone();
+        refs.extend(
+            self.part.content().filter(|_| moves).map(|files| (BASELINE_REF.into(), format!("{files}^{{tree}}"))),
+        );
+        let refs = async {
+            self.update_refs(&old.refs, &refs).await?;
+            let head = self.set_head(made.branch.as_deref(), clean.branch.as_deref(), clean.commit.as_deref());
+            only_if(old != clean, head).await
+        };
+        let files = async { if moves { self.move_to_content(before.content()).await } else { Ok(true) } };
+        Ok(tokio::try_join!(refs, files)?.1 && *made == State::untouched(before))
     }
 
-    /// Gives the work tree, whose files are the tree `current`, the changes between two other trees.
-    pub(super) async fn lay_over(&self, current: &str, from: &str, to: &str, staged: Option<&str>) -> Result<()> {
-        let target = async { self.changed(current, self.changes(from, to).await?).await };
-        // The index must know every file, so that the move can delete them.
-        let (target, _) = tokio::try_join!(target, self.query(&ADD_WHAT_CAN_BE))?;
-        self.move_to(&target, staged).await
-    }
-
-    /// All of a checkout but its files.
-    async fn update_history(&self, before: &Clean) -> Result<()> {
+    /// All of a checkout but its refs and its files.
+    async fn update_store(&self, before: &Clean) -> Result<()> {
         let clean = &self.part.clean;
         if clean.shallow != before.shallow {
             // The cuts of both histories hold, since the objects of both are here.
@@ -70,10 +94,7 @@ impl Tree<'_> {
                 None => self.query(&["config", "--unset-all", key]).await.map(drop)?,
             }
         }
-        self.copy_objects(before).await?;
-        self.update_refs(&before.refs, &clean.refs).await?;
-        self.text(&["pack-refs", "--all"]).await?;
-        self.set_head(clean.branch.as_deref(), clean.commit.as_deref()).await
+        self.copy_objects(before).await
     }
 
     async fn copy_objects(&self, before: &Clean) -> Result<()> {
@@ -87,8 +108,7 @@ impl Tree<'_> {
         // What came before may be from another checkout of the repository, or from a shallow one.
         let had = if before.shallow == clean.shallow { git.having(before.tips()).await? } else { Vec::new() };
         let receive = |mut pack| async move { self.receive(&mut pack).await };
-        let [packed, received] = git.pack(partial.as_slice(), revisions(clean.tips(), &had), receive).await?;
-        packed.and(received)
+        git.pack(partial.as_slice(), revisions(clean.tips(), &had), receive).await
     }
 
     pub(super) async fn update_refs(
@@ -110,11 +130,17 @@ impl Tree<'_> {
         Ok(())
     }
 
-    pub(super) async fn set_head(&self, branch: Option<&str>, commit: Option<&str>) -> Result<()> {
+    /// `was` is the branch that is checked out so far.
+    pub(super) async fn set_head(&self, was: Option<&str>, branch: Option<&str>, commit: Option<&str>) -> Result<()> {
         match (branch, commit) {
+            (Some(_), _) if branch == was => Ok(()),
             (Some(branch), _) => self.text(&["symbolic-ref", "HEAD", branch]).await.map(drop),
             (None, Some(commit)) => self.text(&["update-ref", "--no-deref", "HEAD", commit]).await.map(drop),
             (None, None) => Ok(()),
         }
     }
+}
+
+async fn only_if(is_needed: bool, step: impl Future<Output = Result<()>>) -> Result<()> {
+    if is_needed { step.await } else { Ok(()) }
 }

@@ -41,21 +41,17 @@ impl Tree<'_> {
     ) -> Result<Vec<Tip>> {
         let date = format!("@{} +0000", launch.created.as_second());
         let author = self.with(&own_authorship(&date));
-        let head = self.tree_of(now.commit.as_deref()).await?;
+        let ([head, base_head], earlier) = tokio::try_join!(
+            self.trees_of([now.commit.as_deref(), base.commit.as_deref()]),
+            self.query(&["rev-parse", "--quiet", "--verify", HANDED_OUT]),
+        )?;
         let (base_files, files) = (base.files.as_deref().unwrap_or(&head), now.files.as_deref().unwrap_or(&head));
-
-        // What was uncommitted at the hand-over and has not been touched since is the user's or setup's.
-        let touched = self.changes(base_files, files).await?;
-        let there_before = self.changes(&self.tree_of(base.commit.as_deref()).await?, base_files).await?;
-        let mut edits = self.changes(&head, files).await?;
-        edits.retain(|path, _| touched.contains_key(path) || !there_before.contains_key(path));
-        edits.extend(
-            links.iter().map(|(path, commit)| (path.clone().into(), format!("160000 {commit}\t{path}\0").into())),
-        );
-        let work = self.changed(&head, edits).await?;
+        let work = match base_head == base_files && links.is_empty() {
+            true => files.into(),
+            false => self.work_alone([&base_head, base_files], [&head, files], links).await?,
+        };
 
         let message = format!("Uncommitted work of launch {}", launch.id);
-        let earlier = self.query(&["rev-parse", "--quiet", "--verify", HANDED_OUT]).await?;
         let earlier = earlier.filter(|_| hands_out).map(object).transpose()?;
         let main = author.main_line(now.commit.as_deref(), earlier.as_deref(), &head, &work, &message).await?;
         let mut tips = Vec::new();
@@ -91,6 +87,22 @@ impl Tree<'_> {
         Ok(tips)
     }
 
+    /// The tree of the files, less what was uncommitted at the hand-over and has not been touched since: that is the
+    /// user's or setup's. Each pair is the tree of `HEAD` and that of the files.
+    async fn work_alone(&self, base: [&str; 2], now: [&str; 2], links: &[(String, String)]) -> Result<String> {
+        let ([base_head, base_files], [head, files]) = (base, now);
+        let (touched, there_before, mut edits) = tokio::try_join!(
+            self.changes(base_files, files),
+            self.changes(base_head, base_files),
+            self.changes(head, files),
+        )?;
+        edits.retain(|path, _| touched.contains_key(path) || !there_before.contains_key(path));
+        edits.extend(
+            links.iter().map(|(path, commit)| (path.clone().into(), format!("160000 {commit}\t{path}\0").into())),
+        );
+        self.changed(head, edits).await
+    }
+
     /// A commit with the tree `work` that descends from both the agent's `head` and what was handed out `earlier`,
     /// so that whoever merged that can merge this too.
     async fn main_line(
@@ -109,7 +121,7 @@ impl Tree<'_> {
         let parents: Vec<_> = independent.lines().collect();
         match parents[..] {
             [] if work == head_tree => Ok(None),
-            [only] if self.tree_of(Some(only)).await? == work => object(only.into()).map(Some),
+            [only] if self.trees_of([Some(only)]).await? == [work] => object(only.into()).map(Some),
             _ => self.commit(work, &parents, message).await.map(Some),
         }
     }

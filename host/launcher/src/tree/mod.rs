@@ -4,6 +4,7 @@
 mod carry;
 mod checkout;
 mod export;
+mod moves;
 mod state;
 
 use prestage_model::{Context, Error, Result};
@@ -16,6 +17,7 @@ use crate::repo::{Part, Source};
 use crate::runner::Runner;
 pub use carry::Carried;
 pub use export::Tip;
+pub use moves::Known;
 pub use state::State;
 
 /// Keeps the agent's settings from changing what we see.
@@ -127,18 +129,6 @@ impl<'a> Tree<'a> {
         self.receive(&mut file).await
     }
 
-    /// The one way in which a work tree moves: from the tree in its index to `files`, touching only what differs.
-    /// The index then holds `staged`, or nothing.
-    pub async fn move_to(&self, files: &str, staged: Option<&str>) -> Result<()> {
-        self.text(&["-c", "checkout.workers=0", "read-tree", "--reset", "-u", "--no-recurse-submodules", files])
-            .await?;
-        match staged {
-            Some(staged) if staged == files => Ok(()),
-            Some(staged) => self.text(&["read-tree", "--reset", staged]).await.map(drop),
-            None => self.text(&["read-tree", "--empty"]).await.map(drop),
-        }
-    }
-
     /// The same repository with an index of its own, which starts as a copy of the real one or empty.
     async fn with_spare_index(&self, copy: bool) -> Result<SpareIndex<'a>> {
         let path = format!("/dev/shm/prestage-index-{:x}", crate::util::random()?);
@@ -166,10 +156,11 @@ pub fn is_object(name: &str) -> bool {
 
 /// Checks an object name that a sandbox gave, before it goes into a command.
 fn object(name: String) -> Result<String> {
-    if is_object(&name) {
-        return Ok(name);
-    }
-    Err(Error::new("git", "git in the sandbox gave something that is not an object's name"))
+    if is_object(&name) { Ok(name) } else { Err(not_an_object()) }
+}
+
+fn not_an_object() -> Error {
+    Error::new("git", "git in the sandbox gave something that is not an object's name")
 }
 
 struct Bounded(Vec<u8>);

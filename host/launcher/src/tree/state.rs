@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use prestage_model::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Tree, object};
+use super::{Tree, not_an_object, object};
 use crate::repo::Part;
 use crate::repo::git::{ADD_WHAT_CAN_BE, LIST_REFS, failure, parse_changes, parse_refs};
 
 /// Keeps the agent's `git gc` from taking what the work is measured against.
-const BASELINE_REF: &str = "refs/prestage/baseline";
+pub(super) const BASELINE_REF: &str = "refs/prestage/baseline";
+pub(super) const STASH: &str = "refs/stash";
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct State {
@@ -54,21 +55,28 @@ impl State {
 impl Tree<'_> {
     /// Reads the state. It adds objects to the repository, and changes nothing else.
     pub async fn state(&self) -> Result<State> {
-        let (commit, branch, refs, stashes, others, (staged, files, mut uncovered)) = tokio::try_join!(
-            self.query(&["rev-parse", "--quiet", "--verify", "HEAD"]),
-            self.query(&["symbolic-ref", "--quiet", "HEAD"]),
-            self.text(&LIST_REFS),
-            self.query(&["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "refs/stash", "--"]),
-            self.text(&["worktree", "list", "--porcelain"]),
-            async { self.with_spare_index(true).await?.tree.read_files().await },
-        )?;
-        let others = others.split("\n\n").skip(1).filter(|entry| !entry.contains("\nprunable"));
+        let ((refs, stashes), work_trees, (staged, files, mut uncovered)) =
+            tokio::try_join!(self.read_refs(), self.text(&["worktree", "list", "--porcelain"]), async {
+                self.with_spare_index(true).await?.tree.read_files().await
+            },)?;
+        let mut work_trees = work_trees.split("\n\n");
+        let own = work_trees.next().unwrap_or_default();
+        let field = |name| own.lines().find_map(|line| line.strip_prefix(name)).map(String::from);
+        // A branch that has no commit yet is listed with zeros.
+        let (commit, branch) = (field("HEAD ").filter(|it| it.bytes().any(|digit| digit != b'0')), field("branch "));
+        let others = work_trees.filter(|entry| !entry.contains("\nprunable"));
         uncovered.extend(others.filter_map(|entry| Some(format!("the linked {}", entry.lines().next()?))));
-        let stashes = stashes.iter().flat_map(|listed| listed.lines()).filter_map(|line| line.split_once(' '));
-        let stashes = stashes.map(|(stash, message)| (stash.into(), message.into())).collect();
-        let state = State { commit, branch, refs: parse_refs(&refs), stashes, staged, files: Some(files), uncovered };
+        let state = State { commit, branch, refs, stashes, staged, files: Some(files), uncovered };
         state.objects().try_for_each(|name| object(name.clone()).map(drop))?;
         Ok(state)
+    }
+
+    async fn read_refs(&self) -> Result<(BTreeMap<String, String>, Vec<(String, String)>)> {
+        let mut refs = parse_refs(&self.text(&[LIST_REFS.as_slice(), &[STASH]].concat()).await?);
+        let log = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", STASH, "--"];
+        let listed = if refs.remove(STASH).is_some() { self.query(&log).await? } else { None };
+        let stashes = listed.iter().flat_map(|listed| listed.lines()).filter_map(|line| line.split_once(' '));
+        Ok((refs, stashes.map(|(stash, message)| (stash.into(), message.into())).collect()))
     }
 
     async fn read_files(&self) -> Result<(Option<String>, String, Vec<String>)> {
@@ -91,17 +99,27 @@ impl Tree<'_> {
 
     /// The same state with trees where it had commits or nothing, so that it compares with one that was read.
     pub async fn resolved(&self, state: &State) -> Result<State> {
-        let (staged, files) =
-            tokio::try_join!(self.tree_of(state.staged.as_deref()), self.tree_of(state.files.as_deref()))?;
-        Ok(State { staged: Some(staged), files: Some(files), ..state.clone() })
+        let [staged, files] = self.trees_of([state.staged.as_deref(), state.files.as_deref()]).await?.map(Some);
+        Ok(State { staged, files, ..state.clone() })
+    }
+
+    /// The tree of each commit or tree; for no name, the empty one.
+    pub(super) async fn trees_of<const N: usize>(&self, names: [Option<&str>; N]) -> Result<[String; N]> {
+        let mut args = vec!["rev-parse".to_owned()];
+        for name in names {
+            args.push(self.or_empty(name).await? + "^{tree}");
+        }
+        let listed = self.text(&args.iter().map(String::as_str).collect::<Vec<_>>()).await?;
+        let trees = listed.lines().map(|line| object(line.into())).collect::<Result<Vec<_>>>()?;
+        trees.try_into().map_err(|_| not_an_object())
     }
 
     /// With no name, the empty tree.
-    pub(super) async fn tree_of(&self, name: Option<&str>) -> Result<String> {
-        object(match name {
-            Some(name) => self.text(&["rev-parse", "--verify", &format!("{name}^{{tree}}")]).await?,
-            None => self.text(&["mktree"]).await?,
-        })
+    pub(super) async fn or_empty(&self, name: Option<&str>) -> Result<String> {
+        match name {
+            Some(name) => Ok(name.into()),
+            None => object(self.text(&["mktree"]).await?),
+        }
     }
 
     /// What differs between two trees: see [`parse_changes`].

@@ -5,14 +5,18 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use prestage_wire::inside::DOCKER_DATA;
+use rustix::fs::OFlags;
 use walkdir::os::unix::MetadataExt;
 use walkdir::{DirEntry, WalkDir};
 
+use super::files::open_regular;
 use crate::os::{if_present, path_of};
 
+/// A second, and more than the clock that stamps files can lag.
+const BACKDATING: Duration = Duration::from_millis(1020);
 const TMPFS: u32 = 0x0102_1994;
 const RAMFS: u32 = 0x8584_58f6;
 
@@ -65,11 +69,23 @@ impl Changes {
         Ok(changed)
     }
 
+    fn under_except(&self, dir: &str, except: &[String]) -> io::Result<Vec<Changed>> {
+        self.under(dir, |entry| entry.depth() != 1 || !except.iter().any(|name| entry.file_name() == name.as_str()))
+    }
+
+    pub fn backdate(&self, dir: &str, except: &[String]) -> io::Result<()> {
+        let latest = SystemTime::now() - BACKDATING;
+        for Changed { path, entry } in self.under_except(dir, except)? {
+            if entry.file_type().is_file() && entry.metadata()?.modified()? > latest {
+                open_regular(&path, OFlags::RDONLY | OFlags::NOFOLLOW)?.set_modified(latest)?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn fingerprint(&self, dir: &str, except: &[String]) -> io::Result<u64> {
-        let counts =
-            |entry: &DirEntry| entry.depth() != 1 || !except.iter().any(|name| entry.file_name() == name.as_str());
         let mut sum = 0u64;
-        for Changed { path, entry } in self.under(dir, counts)? {
+        for Changed { path, entry } in self.under_except(dir, except)? {
             let Some(file) = if_present(entry.metadata().map_err(Into::into))? else { continue };
             // The top folder's own times move with the entries that do not count.
             if entry.depth() > 0 || !file.is_dir() {

@@ -171,6 +171,7 @@ impl Runner {
                 docker::end_all(grace).map(nothing)
             }
             Task::Fingerprint { dir, except } => self.changes.fingerprint(&dir, &except).map(Answer::Fingerprint),
+            Task::Backdate { dir, except } => self.changes.backdate(&dir, &except).map(nothing),
         }
     }
 }
