@@ -94,3 +94,38 @@ fn git_trusts_the_index_of_a_new_checkout_and_still_sees_an_edit_that_keeps_the_
     assert!(seconds[1..].iter().all(|file| *file < seconds[0]), "{seconds:?}");
     assert_eq!(sandbox.sh("git diff-files --name-only").ok().stdout, "app\n");
 }
+
+#[test]
+fn a_warm_launch_at_a_later_commit_makes_no_layer_and_restarts_cold_with_its_own_content() {
+    let world = World::new();
+    let repo = world.repo("shop", &[("lock", ""), ("app", "1\n")]);
+    let add = ["profile", "add", "app", "--snapshot", "--watch", "lock", "--script", &world.script("true")];
+    world.command(&add).current_dir(repo.path()).finish().ok();
+    let first = world.launch(&[repo.path()]);
+    let second = world.launch(&[repo.path()]);
+    let layers =
+        || std::fs::read_dir(world.home().join("machine/layers")).unwrap().flatten().filter(|it| it.path().is_dir());
+    let before = layers().count();
+    repo.commit("Later", &[("app", "2\n")]);
+    repo.write("edit", "at the launch\n");
+
+    let later = world.launch(&[repo.path()]);
+
+    assert_eq!((&later.launched.json()["warm"], layers().count()), (&true.into(), before));
+    later.sh("echo work > work").ok();
+    repo.commit("Later still", &[("app", "3\n"), ("edit", "since\n")]);
+    let revise = |script| {
+        let edit = ["profile", "edit", "app", "--script", &world.script(script)];
+        world.command(&edit).current_dir(repo.path()).finish().ok();
+    };
+    revise(": second");
+    assert_eq!(later.run("restart", &["--json"]).ok().json()["warm"], false);
+    assert_eq!(later.sh("cat app edit work").ok().stdout, "2\nat the launch\nwork\n");
+
+    // One that was launched at the snapshot's own commit needs the repository no more.
+    first.run("rm", &[]).ok();
+    revise(": third");
+    std::fs::remove_dir_all(repo.path()).unwrap();
+    second.run("restart", &[]).ok();
+    assert_eq!(second.sh("cat app").ok().stdout, "1\n");
+}

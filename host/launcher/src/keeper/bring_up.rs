@@ -99,11 +99,11 @@ impl Keeper {
             Ok((layers.hold()?, layers.tools()?))
         })
         .await?;
-        let checkout = self.prepare_source(&tools, cancel).await?;
+        self.prepare_source(number == 1).await?;
         let program = self.state(|state| state.record.resident.as_ref()?.layer.clone());
         let (id, base) = (
             SandboxId { launch: self.journal.id.clone(), number },
-            [&recipe.image.layers[..], program.as_slice(), &[tools]].concat(),
+            [&recipe.image.layers[..], program.as_slice(), std::slice::from_ref(&tools)].concat(),
         );
         let spec = |above: &[LayerId]| Spec {
             layers: [&base, above].concat(),
@@ -116,11 +116,13 @@ impl Keeper {
         let claim = match self.warmth(&recipe, secrets, cancel).await? {
             Warmth::Hit(snapshot) => {
                 self.state(|state| state.launch.warm = true);
+                self.borrow_checkout(&snapshot);
                 return self.start_warm(&site, spec(&snapshot.layers), &snapshot, Some(hold)).await;
             }
             Warmth::Miss(claim) => Some(claim),
             Warmth::Off => None,
         };
+        let checkout = self.checkout(&tools, cancel).await?;
         let (live, mut sandbox) = self.create(&site, spec(&checkout), Some(hold)).await?;
         let mut is_stale = plan.setup.is_some();
         let set_up = async {

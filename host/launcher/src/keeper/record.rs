@@ -17,7 +17,7 @@ pub struct Record {
     pub author: Author,
     pub placement: Placement,
     pub resident: Option<crate::agents::Resident>,
-    /// The layers that hold the source's clean checkout, once they are made.
+    /// The layers that hold the source's clean checkout, once they are made. A warm launch may have none.
     pub checkout: Vec<LayerId>,
     /// What the launch was last set up with.
     pub recipe: Recipe,

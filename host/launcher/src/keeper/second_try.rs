@@ -44,9 +44,9 @@ impl Keeper {
             let unfinished = state.record.unfinished.as_mut().filter(|_| state.launch.status == Status::Starting)?;
             unfinished.tries += 1;
             (state.launch.warm, state.launch.warnings) = (false, Vec::new());
-            Some((unfinished.clone(), state.starting.clone(), state.record.source.clone()))
+            Some((unfinished.clone(), state.starting.clone()))
         });
-        let Some((Unfinished { secrets, tries }, cancel, mut source)) = next else { return Ok(()) };
+        let Some((Unfinished { secrets, tries }, cancel)) = next else { return Ok(()) };
         let clear_the_way = async {
             if cancel.is_cancelled() {
                 return Err(cancelled());
@@ -55,12 +55,7 @@ impl Keeper {
             self.journal.record(EventKind::Warning { message });
             self.save().await?;
             // The new sandbox has a number of its own, which a server that was only frozen does not know.
-            self.destroy_all_but(Some(&SandboxId { launch: self.journal.id.clone(), number: tries })).await?;
-            if let Some(source) = &mut source {
-                self.launcher.gather_source(&self.journal.id, source).await?;
-            }
-            self.state(|state| state.record.source = source);
-            Ok(())
+            self.destroy_all_but(Some(&SandboxId { launch: self.journal.id.clone(), number: tries })).await
         };
         match clear_the_way.await {
             Ok(()) => self.see_through(tries, secrets, &cancel).await,
