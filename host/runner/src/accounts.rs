@@ -63,7 +63,7 @@ fn with_entry(table: &str, entry: &str) -> Option<String> {
 }
 
 fn read(path: &str) -> io::Result<String> {
-    let bytes = if_present(crate::serve::files::read(path, 16 << 20))?.unwrap_or_default();
+    let bytes = if_present(crate::files::read(path, 16 << 20))?.unwrap_or_default();
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 

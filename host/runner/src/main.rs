@@ -3,13 +3,20 @@
 //! Started by the host it builds a sandbox ([`boot`]), whose init forks the runner proper ([`serve`]). Neither ever
 //! calls `exec`, so their memory stays in the host's user namespace, closed even to the sandbox's root. Under other
 //! names it stands in for programs that an image may lack ([`tools`]).
+//!
+//! Init starts the other two, so [`boot`] may import from them. What they share is in the modules beside them.
 
 mod accounts;
 mod boot;
+mod changes;
+mod docker_processes;
+mod domain;
+mod files;
 #[cfg(test)]
 mod fuzzed;
 mod os;
 mod pack;
+mod processes;
 mod serve;
 mod tools;
 mod unpack;

@@ -15,8 +15,8 @@ use super::init::Init;
 use super::namespaces::{self, Side};
 use super::sockets::Sockets;
 use super::{docker, link, mounts};
+use crate::changes::Changes;
 use crate::os::{Doing, become_user};
-use crate::serve::Changes;
 
 /// What an engine may mount that a sandbox has no use for. Podman does, even with no network.
 const ENGINES_MOUNTS: [&str; 7] =

@@ -15,8 +15,8 @@ use std::time::{Duration, Instant};
 use prestage_wire::inside::{DOCKER_HELPER, DOCKER_SEED, DOCKER_SOCKET, TOOLS, UID, WORKSPACE};
 use rustix::process::Pid;
 
+use crate::domain;
 use crate::os::{Doing, if_present};
-use crate::serve::{domain, enter};
 use crate::unpack::Owners;
 
 const COMPOSE_FILES: [&str; 4] = ["compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml"];
@@ -78,11 +78,11 @@ impl OnDemand {
 
     fn start(&self) -> io::Result<Pid> {
         // Whoever can reach the daemon is root in all that it starts, so it too is kept out of services' memory.
-        let domain = domain().ok();
+        let domain = domain::create().ok();
         let before_exec = move || {
             super::init::block_only(&[]);
             rustix::process::setsid()?;
-            domain.as_ref().map_or(Ok(()), enter)
+            domain.as_ref().map_or(Ok(()), domain::enter)
         };
         let mut helper = Command::new(format!("{TOOLS}/bin/{DOCKER_HELPER}"));
         helper.arg(if self.allowed { "daemon" } else { "refuse" }).env_clear();

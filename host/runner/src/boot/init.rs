@@ -13,8 +13,9 @@ use rustix::process::{self, DumpableBehavior, Pid, PidfdFlags, Resource, Rlimit,
 use super::docker::OnDemand;
 use super::sockets::Sockets;
 use super::{link, seccomp};
+use crate::changes::Changes;
 use crate::os::{Doing, become_user, check, readable};
-use crate::serve::{self, Changes, Inheritance};
+use crate::serve::{self, Inheritance};
 use crate::tools::elevate;
 
 pub struct Init {

@@ -20,8 +20,8 @@ use prestage_wire::{Boot, Helper, IdMap, Job, frame};
 use rustix::fs::Mode;
 use rustix::process::Pid;
 
+use crate::changes::Changes;
 use crate::os::{Doing, become_user, if_present};
-use crate::serve::Changes;
 use crate::unpack::Owners;
 use namespaces::Side;
 use sockets::Sockets;

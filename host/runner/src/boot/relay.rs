@@ -10,7 +10,7 @@ use prestage_wire::{Relay, descriptors, net};
 
 use super::sockets::{HIDDEN_INIT, HIDDEN_RUNNER, connect_hidden};
 use crate::os::{Doing, pass};
-use crate::serve::processes;
+use crate::processes;
 
 const LINK_RELAY: &std::ffi::CStr = c"prestage-link";
 

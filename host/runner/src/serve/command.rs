@@ -4,7 +4,7 @@ use std::ffi::{CString, OsStr};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::process::{self, Child, Stdio};
 use std::sync::{Arc, mpsc};
 use std::thread;
@@ -17,12 +17,10 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Signal};
 
 use super::pump::Pump;
-use super::{Runner, processes, seal, terminal};
-use crate::accounts;
+use super::{Runner, terminal};
 use crate::os::{Doing, become_user, end_of, readable};
-
-/// How long `EXIT` traps get after a timeout.
-pub const GRACE: Duration = Duration::from_secs(3);
+use crate::processes::{self, GRACE};
+use crate::{accounts, domain};
 
 /// How long a script's `exec > >(tee log)` gets to pass on the last lines.
 const LAST_WORDS: Duration = Duration::from_millis(40);
@@ -110,18 +108,13 @@ pub fn spawn(mut process: process::Command) -> io::Result<Child> {
     Ok(child)
 }
 
-/// The exit code, or 128 plus the signal.
-pub fn code(status: process::ExitStatus) -> i32 {
-    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
-}
-
 /// With `keeps_orphans`, daemons stay its descendants, where a deadline finds them.
 pub fn configure(command: &Command, keeps_orphans: bool) -> io::Result<process::Command> {
     let (program, args) = command.argv.split_first().ok_or_else(|| io::Error::other("no program was named"))?;
     let mut process = process::Command::new(program);
     process.args(args).env_clear().envs(command.env.iter().map(|it| (&it.name, OsStr::from_bytes(&it.value))));
 
-    let domain = command.confined.then(seal::domain).transpose().doing("confine the command")?;
+    let domain = command.confined.then(domain::create).transpose().doing("confine the command")?;
     let groups = accounts::groups(USER, UID);
     let dir = CString::new(command.dir.as_str())?;
     let has_terminal = matches!(command.io, Io::Terminal(_));
@@ -133,7 +126,7 @@ pub fn configure(command: &Command, keeps_orphans: bool) -> io::Result<process::
         if keeps_orphans {
             rustix::process::set_child_subreaper(Some(own))?;
         }
-        domain.as_ref().map(seal::enter).transpose()?;
+        domain.as_ref().map(domain::enter).transpose()?;
         become_user(UID, UID, &groups)?;
         Ok(rustix::process::chdir(dir.as_c_str())?)
     };
@@ -215,5 +208,5 @@ fn wait(mut child: Child, timeout: Option<Duration>) -> io::Result<Exit> {
     if timed_out {
         processes::end(GRACE, |process| process.session == pid.as_raw_pid())?;
     }
-    Ok(Exit { code: code(child.wait()?), timed_out, console_end: 0 })
+    Ok(Exit { code: processes::exit_code(child.wait()?), timed_out, console_end: 0 })
 }

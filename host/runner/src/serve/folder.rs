@@ -12,7 +12,7 @@ use rustix::fs::OFlags;
 use walkdir::os::unix::PermissionsExt as _;
 use walkdir::{DirEntry, WalkDir};
 
-use super::files::{self, open_regular};
+use crate::files::{self, open_regular};
 use crate::os::if_present;
 
 pub fn perform(task: FolderTask) -> io::Result<Answer> {

@@ -3,15 +3,11 @@
 //! The worker takes tasks from the host, each on a thread of its own. What a successor needs is in the [`ledger`].
 
 mod calls;
-mod changes;
 mod command;
 mod console;
-pub mod docker;
-pub mod files;
 mod folder;
 mod ledger;
 mod prepare;
-pub mod processes;
 mod pump;
 mod seal;
 mod shell;
@@ -31,13 +27,13 @@ use std::time::{Duration, Instant};
 use prestage_wire::{Answer, CallId, FromRunner, Presence, Replaced, Task, ToRunner, VERSION, frame};
 
 use calls::Calls;
-pub use changes::Changes;
-pub use command::{GRACE, code};
 use console::Console;
 use ledger::Ledger;
-pub use seal::{domain, enter};
 use shell::Shells;
 pub use watchdog::run;
+
+use crate::changes::Changes;
+use crate::{docker_processes, files, processes};
 
 /// How long init waits for a host to say whether it wants a runner.
 const HOST_PATIENCE: Duration = Duration::from_secs(2);
@@ -168,7 +164,7 @@ impl Runner {
             Task::Processes => processes::list().map(Answer::Processes),
             Task::EndProcesses(grace) => {
                 self.shells.cancel(|_| true);
-                docker::end_all(grace).map(nothing)
+                docker_processes::end_all(grace).map(nothing)
             }
             Task::Fingerprint { dir, except } => self.changes.fingerprint(&dir, &except).map(Answer::Fingerprint),
             Task::Backdate { dir, except } => self.changes.backdate(&dir, &except).map(nothing),

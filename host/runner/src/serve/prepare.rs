@@ -7,8 +7,8 @@ use std::path::Path;
 use prestage_wire::inside::{TOOLS, TRUST_STORE};
 use rustix::fs::OFlags;
 
-use super::files;
 use crate::accounts;
+use crate::files;
 use crate::os::{Doing, if_present};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;

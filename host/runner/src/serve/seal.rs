@@ -1,13 +1,12 @@
 //! Puts secrets out of sight in the services that a script left running.
 //!
-//! Environments and command lines are cleared in place. Memory is closed by running the agent in a Landlock domain,
-//! from which not even root can look into a process outside; a kernel too old for that has the memory cleared.
+//! Environments and command lines are cleared in place. Memory is closed by running the agent in a [`domain`]; a
+//! kernel too old for that has the memory cleared.
 
 use std::collections::HashSet;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::{FileExt, symlink};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -16,10 +15,10 @@ use prestage_mask::{Secrets, weakness};
 use prestage_wire::NamedValue;
 use prestage_wire::inside::TOOLS;
 
-use super::processes::{self, Stat};
 use crate::os::{Doing, check};
+use crate::processes::{self, Stat};
+use crate::{docker_processes, domain};
 
-const SCOPE_ABSTRACT_UNIX_SOCKET: u64 = 1;
 const BLOCK: u64 = 4 << 20;
 
 /// A service that starts processes faster than they can be cleared cannot be sealed.
@@ -28,32 +27,16 @@ const MAX_PASSES: usize = 100;
 const PATIENCE: Duration = Duration::from_secs(4);
 const PAUSE: Duration = Duration::from_millis(50);
 
-/// A domain that restricts as little as one can: no file rules, so mounts and renames still work.
-pub fn domain() -> io::Result<OwnedFd> {
-    let attributes: [u64; 3] = [0, 0, SCOPE_ABSTRACT_UNIX_SOCKET];
-    // SAFETY: the pointer and size describe a `landlock_ruleset_attr`, and the descriptor that comes back is new.
-    unsafe {
-        let fd = libc::syscall(libc::SYS_landlock_create_ruleset, attributes.as_ptr(), size_of_val(&attributes), 0);
-        Ok(OwnedFd::from_raw_fd(check(fd)? as i32))
-    }
-}
-
-/// Needs CAP_SYS_ADMIN, in place of the `no_new_privs` that would break sudo.
-pub fn enter(domain: &OwnedFd) -> io::Result<()> {
-    // SAFETY: the call takes two integers.
-    check(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, domain.as_raw_fd(), 0) }).map(drop)
-}
-
 /// Returns whether the agent's commands must enter the [`domain`].
 pub fn seal(values: &[NamedValue]) -> io::Result<bool> {
-    let confine = domain().is_ok();
+    let confine = domain::create().is_ok();
     let eraser = Eraser::new(values);
     let (mut seen, began) = (HashSet::new(), Instant::now());
     // A process may fork while it is being cleared, so go on until a pass finds nothing new that needed it.
     for _ in 0..MAX_PASSES {
         let mut changed = false;
         let all = processes::list()?;
-        let exposed = super::docker::within_reach(&all);
+        let exposed = docker_processes::within_reach(&all);
         for process in all {
             // A new name is a new program, whose environment was copied before the old one's was cleared.
             let identity = (process.pid, process.started, process.name.clone());

@@ -15,8 +15,8 @@ use prestage_wire::{FileHit, Sweep, Swept};
 use rustix::fs::{Mode, OFlags};
 use walkdir::DirEntry;
 
-use super::changes::{Changed, Changes};
 use super::tidy::tidy;
+use crate::changes::{Changed, Changes};
 use crate::os::{Doing, if_present};
 
 const MAX_THREADS: usize = 8;

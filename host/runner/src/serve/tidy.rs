@@ -7,7 +7,7 @@ use std::path::Path;
 
 use prestage_wire::inside::DOCKER_DATA;
 
-use super::files;
+use crate::files;
 
 /// Removes a changed file if it is a socket or a pid file, and returns the disk that it takes in a snapshot.
 pub fn tidy(path: &Path, file: &Metadata) -> u64 {

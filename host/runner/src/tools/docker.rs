@@ -17,8 +17,8 @@ use rustix::thread::UnshareFlags;
 
 use super::sudo::SECURE_PATH;
 use crate::os::{Doing, if_present, readable};
-use crate::serve::{docker, processes};
 use crate::unpack::{Owners, unpack};
+use crate::{docker_processes, processes};
 
 /// With this file, the daemon starts along with the sandbox.
 pub const ENABLED: &str = "/etc/prestage-docker.enabled";
@@ -47,9 +47,9 @@ pub fn run(args: Vec<OsString>) -> io::Result<()> {
         "stop" | "enable" if !rustix::process::geteuid().is_root() => {
             Err(Command::new("sudo").arg(format!("{TOOLS}/bin/{DOCKER_HELPER}")).arg(action).exec()).doing("sudo")
         }
-        "stop" => {
-            docker::stop(STOP_GRACE)?.then_some(()).ok_or_else(|| io::Error::other(with_log("Docker did not stop")))
-        }
+        "stop" => docker_processes::stop(STOP_GRACE)?
+            .then_some(())
+            .ok_or_else(|| io::Error::other(with_log("Docker did not stop"))),
         "enable" => fs::write(ENABLED, "").and_then(|()| UnixStream::connect(DOCKER_SOCKET)).map(drop),
         // Init starts these two, with Docker's socket as their input.
         "daemon" => {

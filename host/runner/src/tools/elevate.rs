@@ -16,7 +16,7 @@ use rustix::fs::Mode;
 use rustix::process::{Pid, Signal};
 
 use crate::os::{Doing, end_of, readable};
-use crate::serve::{code, processes};
+use crate::processes;
 
 const SOCKET: &str = "/run/prestage-sudo.sock";
 
@@ -58,7 +58,7 @@ pub fn answer(caller: &UnixStream) -> io::Result<()> {
     // A timeout or Ctrl-C ends the caller, of which the command is no descendant.
     if !readable(&[end_of(pid)?.as_fd(), caller.as_fd()], None)?[0] {
         let _ = rustix::process::kill_process_group(pid, Signal::TERM);
-        processes::end(crate::serve::GRACE, |process| process.pid == pid.as_raw_pid())?;
+        processes::end(processes::GRACE, |process| process.pid == pid.as_raw_pid())?;
     }
-    frame::write(caller, &code(child.wait()?), &[])
+    frame::write(caller, &processes::exit_code(child.wait()?), &[])
 }

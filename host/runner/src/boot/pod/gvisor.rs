@@ -16,8 +16,8 @@ use walkdir::WalkDir;
 
 use super::{folder, sync};
 use crate::boot::{container, mounts};
+use crate::changes::Changes;
 use crate::os::{Doing, if_present};
-use crate::serve::Changes;
 
 const ROOT: &str = "root";
 /// The [`Listing`] of the copy as it was made. It is older than all that the sandbox writes.

@@ -21,8 +21,8 @@ use super::init::{Init, block_only};
 use super::namespaces::{self, Side};
 use super::sockets::Sockets;
 use super::{docker, link, mounts};
+use crate::changes::Changes;
 use crate::os::{Doing, check, is_gvisor};
-use crate::serve::Changes;
 use crate::unpack::Owners;
 
 const IDS: IdMap = IdMap { first_uid: pod::FIRST_ID, first_gid: pod::FIRST_ID };

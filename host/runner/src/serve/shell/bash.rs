@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal};
 use super::folder::{Folder, SHELLS};
 use super::{Ticket, Tree};
 use crate::os::{end_of, readable};
-use crate::serve::processes::{self, Stat};
+use crate::processes::{self, Stat};
 use crate::serve::pump::{Pump, read_chunk};
 use crate::serve::{Runner, command};
 
@@ -129,7 +129,7 @@ impl Bash {
                 Heard::End => break,
                 heard @ (Heard::Cancel | Heard::Deadline) => {
                     (called.cancelled, called.timed_out) = (heard == Heard::Cancel, heard == Heard::Deadline);
-                    tree.end(command::GRACE)?;
+                    tree.end(processes::GRACE)?;
                     break;
                 }
             }
@@ -140,9 +140,9 @@ impl Bash {
         }
         if status.code().is_none() {
             // What it was running must not go on after the answer.
-            tree.end(command::GRACE)?;
+            tree.end(processes::GRACE)?;
         }
-        let code = if called.cancelled { CANCELLED } else { command::code(status) };
+        let code = if called.cancelled { CANCELLED } else { processes::exit_code(status) };
         Ok(Turn::Ran(Called { code, shell_ended: true, ..called }))
     }
 

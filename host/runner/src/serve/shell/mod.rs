@@ -16,9 +16,10 @@ use prestage_wire::inside::PROJECT_ENV;
 use prestage_wire::{Answer, CallId, Called, ShellText};
 use rustix::event::EventfdFlags;
 
+use super::Runner;
 use super::ledger::Ledger;
-use super::{Runner, command, files};
 use crate::os::readable;
+use crate::{files, processes};
 use bash::{Bash, Turn};
 use folder::{Folder, SHELLS};
 pub use tree::Tree;
@@ -86,7 +87,7 @@ impl Shells {
     /// Ends the calls that an earlier worker left running, and keeps its services' output flowing.
     pub fn take_over(ledger: &Ledger) -> Self {
         for tree in ledger.abandoned() {
-            let _ = tree.end(command::GRACE);
+            let _ = tree.end(processes::GRACE);
         }
         for shell in std::fs::read_dir(SHELLS).into_iter().flatten().flatten() {
             let _ = folder::take_over(&shell.file_name().to_string_lossy());

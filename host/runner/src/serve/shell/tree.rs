@@ -8,7 +8,7 @@ use prestage_wire::Process;
 use rustix::process::Signal;
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::serve::processes::{self, Stat};
+use crate::processes::{self, Stat};
 
 /// All that a shell starts after one moment.
 #[derive(Clone, Copy)]

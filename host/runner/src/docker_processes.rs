@@ -8,7 +8,7 @@ use prestage_wire::Process;
 use prestage_wire::inside::DOCKER_HELPER;
 use rustix::process::Signal;
 
-use super::processes;
+use crate::processes;
 
 /// How long the daemon gets to write its state once its containers are gone.
 const DAEMON_GRACE: Duration = Duration::from_secs(4);

@@ -2,10 +2,15 @@
 
 use std::collections::HashSet;
 use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use prestage_wire::Process;
 use rustix::process::{Pid, Signal};
+
+/// How long `EXIT` traps get after a timeout.
+pub const GRACE: Duration = Duration::from_secs(3);
 
 const POLL: Duration = Duration::from_millis(5);
 
@@ -93,4 +98,9 @@ pub fn signal(pids: &[i32], signal: Signal) {
         // It may have ended by itself.
         let _ = rustix::process::kill_process(pid, signal);
     }
+}
+
+/// The exit code, or 128 plus the signal.
+pub fn exit_code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
 }

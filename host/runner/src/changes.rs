@@ -113,7 +113,7 @@ fn walk(root: &Path, seen_as: &Path, keep: impl FnMut(&DirEntry) -> bool) -> io:
 fn memory_mounts() -> io::Result<Vec<PathBuf>> {
     let mut mounts = memory_mounts_of("self")?;
     let mut namespaces = HashSet::from([std::fs::read_link("/proc/self/ns/mnt")?]);
-    for pid in super::processes::list()?.iter().map(|process| process.pid.to_string()) {
+    for pid in crate::processes::list()?.iter().map(|process| process.pid.to_string()) {
         if std::fs::read_link(format!("/proc/{pid}/ns/mnt")).is_ok_and(|namespace| namespaces.insert(namespace)) {
             let theirs = memory_mounts_of(&pid).unwrap_or_default();
             mounts.extend(theirs.iter().map(|at| format!("/proc/{pid}/root{at}")));
