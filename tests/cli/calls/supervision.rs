@@ -45,6 +45,33 @@ fn a_client_that_comes_back_gets_the_answer_and_nothing_runs_twice() {
 }
 
 #[test]
+fn calls_that_an_end_kills_are_on_the_timeline_ahead_of_it() {
+    let world = World::new();
+    let sandbox = launch(&world, &[]);
+    let last_kinds = || sandbox.timeline().iter().rev().take(2).map(|event| event["kind"].clone()).collect::<Vec<_>>();
+    let args = ["-c", "echo began; sleep 600"];
+    let running = begin(&world, &sandbox, &args);
+    sandbox.run("stop", &[]).ok();
+    assert_eq!(last_kinds(), ["stopped", "call_finished"]);
+    running.finish();
+
+    // The next keeper finds the sandbox gone, and the call open.
+    sandbox.run("start", &[]).ok();
+    let inside = Inside::of(&sandbox);
+    drop(begin(&world, &sandbox, &args));
+    world.kill_keepers();
+    inside.signal("prestage-init", Signal::KILL);
+    sandbox.run("stop", &[]).ok();
+    assert_eq!(last_kinds(), ["stopped", "call_finished"]);
+
+    sandbox.run("start", &[]).ok();
+    let running = begin(&world, &sandbox, &args);
+    sandbox.run("rm", &["--force"]).ok();
+    assert_eq!(last_kinds(), ["removed", "call_finished"]);
+    running.finish();
+}
+
+#[test]
 fn commands_outlive_their_keepers_with_no_byte_lost_or_repeated() {
     let world = World::new();
     world.command(&["env", "set", "KEY", "--sensitive", "--scope", SCOPE]).finish_with("tangerine-90417x").ok();

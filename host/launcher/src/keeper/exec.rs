@@ -39,6 +39,7 @@ impl Keeper {
             self.journal.record(started);
         }
 
+        let owed = (role != Role::Command).then(|| self.calls.owe_answer());
         let counts = usize::from(role == Role::LastAgent);
         self.state(|state| state.agents += counts);
         let end = match &mut call {
@@ -79,6 +80,7 @@ impl Keeper {
         }
 
         self.journal.record(EventKind::AgentFinished { outcome: outcome.clone() });
+        drop(owed);
         let is_held = is_last && !self.finish_unless_calls_are_open(&live).await?;
         self.journal.flush().await?;
         Ok(Ended { outcome, launch: (!is_held).then(|| self.launch()) })

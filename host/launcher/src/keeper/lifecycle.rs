@@ -68,12 +68,15 @@ impl Keeper {
                 return Ok(());
             }
         }
-        match status {
-            Status::Stopped if !backend.is_running(&sandbox.id).await? => Ok(()),
-            Status::Stopped => backend.stop(&sandbox.id).await,
-            Status::Starting => self.halt(&sandbox, "its restart was cut off").await,
-            _ => self.halt(&sandbox, "the sandbox was no longer running").await,
-        }
+        let reason = match status {
+            Status::Stopped if !backend.is_running(&sandbox.id).await? => return Ok(()),
+            Status::Stopped => return backend.stop(&sandbox.id).await,
+            Status::Starting => "its restart was cut off",
+            _ => "the sandbox was no longer running",
+        };
+        self.kill(&sandbox).await?;
+        self.adopt_calls().await?;
+        self.record_stop(reason).await
     }
 
     /// Stops a sandbox that has ended by itself, or whose services' output a policy objects to.
@@ -111,13 +114,27 @@ impl Keeper {
 
     /// Kills the sandbox, syncs its files and records that it is stopped.
     pub(super) async fn halt(&self, sandbox: &Sandbox, reason: &str) -> Result<()> {
+        self.kill(sandbox).await?;
+        self.record_stop(reason).await
+    }
+
+    async fn kill(&self, sandbox: &Sandbox) -> Result<()> {
         if let Some(live) = self.state(|state| state.live.take()) {
             live.console.close().await;
         }
         self.journal.store.check_claim().await?;
-        self.launcher.backend()?.stop(&sandbox.id).await?;
+        self.launcher.backend()?.stop(&sandbox.id).await
+    }
+
+    async fn record_stop(&self, reason: &str) -> Result<()> {
+        self.calls.answered_soon().await;
         self.settle(Status::Stopped, EventKind::Stopped { reason: reason.into() }).await?;
         self.journal.store.flush().await
+    }
+
+    async fn record_removal(&self) -> Result<()> {
+        self.calls.answered_soon().await;
+        self.retire(Status::Removed, EventKind::Removed).await
     }
 
     /// Records the launch's end. Its sandboxes are then strays, for [`Keeper::destroy_all_but`].
@@ -157,7 +174,7 @@ impl Keeper {
         }
         let sandbox = self.sandbox()?;
         match self.wind_down(live, &sandbox).await.is_safe_to_remove() {
-            true => self.retire(Status::Removed, EventKind::Removed).await,
+            true => self.record_removal().await,
             false => self.halt(&sandbox, "its agent ended").await,
         }
     }
@@ -226,17 +243,21 @@ impl Keeper {
             if !work.is_safe_to_remove() {
                 return self.leave(visit).await.and(Err(self.holds_work(work)));
             }
-            self.retire(Status::Removed, EventKind::Removed).await?;
+            self.record_removal().await?;
         }
         let _turn = self.lifecycle.lock().await;
         if let Ok(live) = self.live() {
             if !force {
                 return Err(self.holds_work(Work::Unknown));
             }
-            live.console.close().await;
+            match self.calls.owes_answers() {
+                // A sandbox that cannot be stopped is removed all the same.
+                true => drop(self.kill(&self.sandbox()?).await),
+                false => live.console.close().await,
+            }
         }
         if self.launch().status != Status::Removed {
-            self.retire(Status::Removed, EventKind::Removed).await?;
+            self.record_removal().await?;
         }
         self.destroy_all_but(None).await
     }

@@ -6,6 +6,7 @@ mod transcript;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -15,6 +16,7 @@ use prestage_wire::{ShellText, Task, ToRunner};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::Keeper;
 use super::activity::Activity;
@@ -27,6 +29,9 @@ use drive::Driver;
 use transcript::Transcript;
 
 const JOURNALLED_COMMAND_CHARS: usize = 1000;
+
+/// A client that has stopped reading holds its answer back, and must not keep the launch from stopping.
+const ANSWER_PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Calls {
     journal: Arc<Journal>,
@@ -115,6 +120,20 @@ impl Calls {
         self.drivers.wait().await;
     }
 
+    /// Lets what has just been killed go on the timeline, ahead of the event that says why.
+    pub async fn answered_soon(&self) {
+        let _ = tokio::time::timeout(ANSWER_PATIENCE, self.answered()).await;
+    }
+
+    /// Counts as an answer that the journal lacks, until it is dropped.
+    pub fn owe_answer(&self) -> TaskTrackerToken {
+        self.drivers.token()
+    }
+
+    pub fn owes_answers(&self) -> bool {
+        !self.drivers.is_empty()
+    }
+
     fn close(&self, id: &str) {
         self.open.lock().remove(id);
     }
@@ -141,8 +160,11 @@ impl Calls {
 }
 
 impl Keeper {
-    /// Goes on with the calls that a keeper before us left open.
+    /// Goes on with the calls that a keeper before us left open, unless that is under way.
     pub(super) async fn adopt_calls(&self) -> Result<()> {
+        if self.calls.owes_answers() {
+            return Ok(());
+        }
         let (store, id) = (&self.journal.store, &self.journal.id);
         *self.calls.last_number.lock().await = store.last_call_number(id).await?;
         for (journalled, output) in store.open_calls(id).await? {
