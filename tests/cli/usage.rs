@@ -56,3 +56,11 @@ fn the_only_launch_of_a_checkout_needs_no_id_and_exec_needs_no_dashes() {
     sandbox.run("rm", &["--force"]).ok();
     sandbox.run("diff", &[]).exits(125).says("has been removed");
 }
+
+#[test]
+fn a_failure_in_json_has_the_next_step_that_the_terminal_shows() {
+    let world = World::bare();
+    let refused = world.run(&["launch", "--no-repo", "--script", "missing.sh", "--json"]).exits(125);
+    let hint = refused.json()["error"]["hint"].as_str().unwrap().to_owned();
+    refused.says(&format!("hint: {hint}")).says("check the spelling");
+}

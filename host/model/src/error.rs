@@ -2,13 +2,13 @@ use std::borrow::Cow;
 use std::fmt;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// The result of anything in Prestage that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure, with its cause and the way out. It crosses process boundaries unchanged.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, JsonSchema)]
 pub struct Error {
     /// A stable name to branch on, such as `launch.unknown`.
     pub code: Cow<'static, str>,
@@ -34,6 +34,29 @@ impl Error {
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
         self
+    }
+}
+
+/// An error as it is written, for readers that cannot call [`Error::way_out`]: that is its `hint`.
+#[derive(Serialize, Deserialize)]
+struct Written<Text> {
+    code: Text,
+    message: Text,
+    hint: Option<Text>,
+}
+
+impl Serialize for Error {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Written::<&str> { code: &self.code, message: &self.message, hint: self.way_out() }.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Error {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Written::<String> { code, message, hint } = Written::deserialize(deserializer)?;
+        let error = Self { code: code.into(), message, hint: None };
+        // A step that writing filled in is not the error's own, and leaves room for a better one.
+        Ok(Self { hint: hint.filter(|hint| Some(hint.as_str()) != error.usual_way_out()), ..error })
     }
 }
 

@@ -26,7 +26,7 @@ const CODES: &[(&str, &str)] = &[
     ("automation.busy", "make its schedule less frequent, or its agent quicker"),
     ("automation.interrupted automation.missed", "`prestage automation run NAME` starts it now"),
     ("call.left call.unanswered mcp.cancelled", "look at the sandbox's state before you repeat it"),
-    ("disk home image.lock io layer plugin.cache repo.cache", "check that PRESTAGE_HOME is yours and has room"),
+    ("disk home io layer plugin.cache repo.cache", "check that PRESTAGE_HOME is yours and has room"),
     ("docker", "`prestage doctor --backend docker` checks the engine"),
     ("git repo.edits", "`git status` and `git fsck` in the repository may show what is wrong with it"),
     ("github", "try again, or give the repository's git URL"),
@@ -63,13 +63,16 @@ impl Error {
     /// The next step: its own hint, or else one that suits its cause. There is none only where the message states the
     /// rule that the request broke.
     pub fn way_out(&self) -> Option<&str> {
+        self.hint.as_deref().or_else(|| self.usual_way_out())
+    }
+
+    pub(crate) fn usual_way_out(&self) -> Option<&'static str> {
         let by_number = |table: &[(u8, &'static str)]| {
             table.iter().find(|(number, _)| self.message.contains(&format!("(os error {number})"))).map(|row| row.1)
         };
         let by_name =
             |name: &str| CODES.iter().find(|(names, _)| names.split(' ').any(|it| it == name)).map(|row| row.1);
-        (self.hint.as_deref())
-            .or_else(|| by_number(SHORTAGES))
+        by_number(SHORTAGES)
             .or_else(|| by_number(PATHS).filter(|_| self.kind() == ErrorKind::Invalid))
             .or_else(|| by_name(&self.code))
             .or_else(|| by_name(self.code.split_once('.')?.0))
@@ -102,6 +105,15 @@ mod tests {
             (failing("internal", 5), "report this"),
         ] {
             assert!(error.way_out().unwrap().contains(step), "{error:?}: {:?}", error.way_out());
+        }
+    }
+
+    #[test]
+    fn json_has_the_next_step_and_reads_back_as_the_same_error() {
+        for error in [failing("script", 28), failing("home", 28).hint("its own"), Error::new("name.invalid", "no")] {
+            let json = serde_json::to_value(&error).unwrap();
+            assert_eq!(json["hint"].as_str(), error.way_out());
+            assert_eq!(serde_json::from_value::<Error>(json).unwrap(), error);
         }
     }
 }

@@ -43,6 +43,14 @@ fn each_refusal_is_a_problem_that_names_its_cause() {
 }
 
 #[test]
+fn a_hint_names_the_field_and_not_the_flag() {
+    let world = World::bare();
+    let server = Server::start(&world);
+    let profile = json!({ "name": "a", "settings": { "script": "true", "watch": ["*.lock"] } });
+    assert_eq!(server.post(&format!("{AT_SHOP}/profiles"), profile).is(400)["hint"], "add `snapshot`");
+}
+
+#[test]
 fn a_body_as_an_editor_saves_it_is_read() {
     let world = World::bare();
     let server = Server::start(&world);

@@ -113,7 +113,11 @@ async fn launch(launcher: &Launcher, request: NewLaunch) -> prestage::Result<mod
 fn ready(mut launch: model::Launch) -> prestage::Result<model::Launch> {
     match launch.error.take() {
         Some(error) if error.hint.is_some() => Err(error),
-        Some(error) => Err(error.hint(format!("`prestage timeline {}` shows how far it got", launch.id))),
+        Some(error) => {
+            let step = error.way_out().unwrap_or("`prestage timeline ID` shows how far it got");
+            let step = step.replace(" ID`", &format!(" {}`", launch.id));
+            Err(error.hint(step))
+        }
         None => Ok(launch),
     }
 }

@@ -19,14 +19,15 @@ use super::fields::{gather, invalid};
 use super::limits::READ_PATIENCE;
 use super::problem::Problem;
 use super::route::{Asked, Route};
-use super::{Api, auth, idempotency};
+use super::{Api, auth, hints, idempotency};
 
 pub fn router(routes: Vec<Route>) -> Router<Arc<Api>> {
     let mut paths = BTreeMap::<_, MethodRouter<_>>::new();
     for route in routes.into_iter().map(Arc::new) {
         let (path, method) = (route.path, MethodFilter::try_from(route.method.clone()).expect("it is a usual method"));
         let handler = move |State(api): State<Arc<Api>>, request: Request| async move {
-            dispatch(api, route, request).await.map_err(Problem::from)
+            let answer = dispatch(api, route.clone(), request).await;
+            answer.map_err(|error| Problem::from(hints::for_fields(error, &route.fields)))
         };
         let methods = paths.remove(path).unwrap_or_default();
         paths.insert(path, methods.on(method, handler));

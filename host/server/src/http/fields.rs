@@ -69,6 +69,14 @@ impl Fields {
         (docs.into(), self.open.keys().filter_map(field).collect())
     }
 
+    /// The names of the fields that a client may give, and of those inside them.
+    pub fn names(&self) -> Vec<String> {
+        let mut generator = SchemaGenerator::default();
+        self.describe(&mut generator);
+        let inner = generator.definitions().values().filter_map(|schema| schema.get("properties")?.as_object());
+        inner.chain([&self.open]).flat_map(Map::keys).cloned().collect()
+    }
+
     /// Adds a field that came as text.
     fn add_text(&self, given: &mut Object, name: String, text: String) -> Result<()> {
         // These are names, ids and paths, and PostgreSQL fails a query whose text has one.

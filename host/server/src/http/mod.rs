@@ -5,6 +5,7 @@ mod connections;
 mod dispatch;
 mod fields;
 mod guard;
+mod hints;
 mod idempotency;
 mod lapse;
 mod limits;

@@ -15,7 +15,8 @@ use serde_json::json;
 
 use super::preparing::on_record;
 use super::{Waiting, page_of, run};
-use crate::http::fields::Object;
+use crate::http::fields::{Fields, Object};
+use crate::http::hints;
 use crate::http::openapi::binary;
 use crate::http::page::{Page, Paging};
 use crate::http::reply::{Created, Reply, Stage, WithStatus, response};
@@ -41,10 +42,11 @@ pub fn routes() -> Vec<Route> {
     ]
 }
 
-/// A client has no use for the host's paths.
+/// A client has no use for the host's paths, or for the flags of `prestage setup`.
 fn shown(run: SetupRun) -> SetupRun {
     let screenshot = run.screenshot.is_some().then(|| format!("/v1/setups/{}/screenshot", run.id).into());
-    SetupRun { screenshot, record_file: None, ..run }
+    let error = run.error.map(|error| hints::for_fields(error, &Fields::of::<NewSetup>()));
+    SetupRun { screenshot, error, record_file: None, ..run }
 }
 
 /// A run names a launch just before making it. A client hears of it only once it can follow it.
