@@ -5,7 +5,8 @@ use std::os::fd::OwnedFd;
 
 use prestage_wire::net::MTU;
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
-use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::unix::AsyncFd;
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader, Interest};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::Duplex;
@@ -24,6 +25,8 @@ where
     let (queue, mut queued) = mpsc::channel(QUEUED_PACKETS);
     let (is_held, let_go) = oneshot::channel::<()>();
     let reader = ours.try_clone()?;
+    // SAFETY: an `OwnedFd` keeps its one descriptor open until it is dropped.
+    let ours = unsafe { AsyncFd::register_with_interest(ours, Interest::WRITABLE) }?;
     // The socket holds only a few packets, and the keeper writes a whole window of them without yielding.
     std::thread::Builder::new().spawn(move || {
         let mut packet = vec![0; MTU];
@@ -50,7 +53,11 @@ where
     Ok(keepers)
 }
 
-async fn carry(stream: Box<dyn Duplex>, ours: &OwnedFd, queued: &mut mpsc::Receiver<Vec<u8>>) -> io::Result<()> {
+async fn carry(
+    stream: Box<dyn Duplex>,
+    ours: &AsyncFd<OwnedFd>,
+    queued: &mut mpsc::Receiver<Vec<u8>>,
+) -> io::Result<()> {
     let (from, mut to) = tokio::io::split(stream);
     let inward = async {
         while let Some(frame) = queued.recv().await {
@@ -64,12 +71,55 @@ async fn carry(stream: Box<dyn Duplex>, ours: &OwnedFd, queued: &mut mpsc::Recei
         loop {
             let packet = &mut packet[..from.read_u16().await?.into()];
             from.read_exact(packet).await?;
-            while rustix::net::send(ours, packet, SendFlags::DONTWAIT | SendFlags::NOSIGNAL)
-                == Err(rustix::io::Errno::AGAIN)
-            {
-                tokio::task::yield_now().await;
-            }
+            // The socket itself stays blocking, for its reader's thread.
+            let send = |ours: &OwnedFd| Ok(rustix::net::send(ours, packet, SendFlags::DONTWAIT | SendFlags::NOSIGNAL)?);
+            // Like any link this may lose a packet.
+            let _ = ours.async_io(Interest::WRITABLE, send).await;
         }
     };
     tokio::select! { ended = inward => ended, ended = outward => ended }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+
+    const PACKETS: u16 = 4000;
+
+    #[tokio::test]
+    async fn a_full_link_is_waited_for_and_loses_nothing() {
+        let (ours, keepers) =
+            rustix::net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None).unwrap();
+        // SAFETY: it is an `OwnedFd`.
+        let ours = unsafe { AsyncFd::register_with_interest(ours, Interest::WRITABLE) }.unwrap();
+        let (mut sandbox, stream) = tokio::io::duplex(8 << 20);
+        let packet = |number: u16| number.to_be_bytes().repeat(500);
+        for number in 0..PACKETS {
+            sandbox.write_u16(1000).await.unwrap();
+            sandbox.write_all(&packet(number)).await.unwrap();
+        }
+        let (polls, (_queue, mut queued)) = (Arc::new(AtomicUsize::new(0)), mpsc::channel(1));
+        let mut carrying = Box::pin(async move { carry(Box::new(stream), &ours, &mut queued).await });
+        let counted = polls.clone();
+        tokio::spawn(std::future::poll_fn(move |context| {
+            counted.fetch_add(1, Ordering::Relaxed);
+            carrying.as_mut().poll(context)
+        }));
+        for _ in 0..2000 {
+            tokio::task::yield_now().await;
+        }
+        assert!(polls.load(Ordering::Relaxed) < 500, "it ran {polls:?} times with nothing to do");
+
+        let receive_all = move || {
+            for number in 0..PACKETS {
+                let mut received = [0; 1000];
+                rustix::net::recv(&keepers, &mut received[..], RecvFlags::empty()).unwrap();
+                assert_eq!(received[..], packet(number));
+            }
+        };
+        tokio::task::spawn_blocking(receive_all).await.unwrap();
+    }
 }
