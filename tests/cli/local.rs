@@ -4,7 +4,7 @@
 use std::io::Write;
 use std::thread;
 
-use crate::support::{Namespace, World};
+use crate::support::{Namespace, Run, World, on_docker};
 
 #[test]
 fn a_sandbox_reaches_the_world_and_neither_its_host_nor_link_local_addresses() {
@@ -50,4 +50,29 @@ fn processes_past_the_limit_cannot_start() {
     let count = "pipe R, W; for (1..200) { $pid = fork // last; $pid or close W, <R>, exit; $n++ } print $n";
     let started: u32 = sandbox.run("exec", &["--", "sudo", "perl", "-e", count]).ok().stdout.parse().unwrap();
     assert!((20..40).contains(&started), "{started}");
+}
+
+#[test]
+fn gc_removes_the_runner_of_another_version_once_no_container_is_bound_to_it() {
+    let world = World::new();
+    let sandbox = world.launch(&["--no-repo"]);
+    let machine = world.home().join("machine");
+    let in_machine = |line: &str| world.program("sh").args(["-ec", line]).current_dir(&machine).finish().ok().stdout;
+    let ours = in_machine("ls runner-*");
+    in_machine("touch runner-oldest");
+    world.run(&["gc"]).ok();
+    assert_eq!(in_machine("ls runner-*"), ours);
+
+    // As if another version had made the sandbox.
+    let is_bound = on_docker() && world.get("PRESTAGE_DOCKER_RELAY").is_none();
+    in_machine("mv runner-* runner-older");
+    if is_bound {
+        in_machine("cd containers/*; rm runner; ln -s ../../runner-older runner");
+    }
+    world.run(&["gc"]).ok();
+    assert_eq!(machine.join("runner-older").exists(), is_bound);
+    sandbox.sh("sudo true").ok();
+    sandbox.run("rm", &["--force"]).ok();
+    world.run(&["gc"]).ok();
+    assert!(!machine.join("runner-older").exists());
 }

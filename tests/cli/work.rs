@@ -36,6 +36,16 @@ fn gc_keeps_an_old_copy_of_a_repository_until_no_launch_needs_it() {
 }
 
 #[test]
+fn gc_passes_over_an_old_copy_that_it_cannot_lock() {
+    let world = World::bare();
+    let make = "mkdir -p mirrors/free; ln -s nowhere/x mirrors/unlockable; touch -hd '40 days ago' mirrors/*";
+    world.run(&["gc"]).ok();
+    world.program("sh").args(["-ec", make]).current_dir(world.home()).finish().ok();
+    world.run(&["gc"]).ok();
+    assert_eq!(world.program("ls").arg(world.home().join("mirrors")).finish().ok().stdout, "unlockable\n");
+}
+
+#[test]
 fn every_kind_of_work_keeps_the_sandbox_and_nothing_else_does() {
     let world = World::new();
     let repo = shop(&world);

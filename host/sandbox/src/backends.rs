@@ -122,11 +122,14 @@ impl Backends {
         }
     }
 
-    /// Removes what engines still keep for sandboxes and layers that are gone. Tells how many sandboxes that was.
+    /// Removes what is still kept for sandboxes, layers and versions that are gone. Tells how many sandboxes that was.
     pub async fn collect(&self) -> Result<usize> {
         match &self.kubernetes {
             Some(cluster) => cluster.collect().await,
-            None => self.docker.collect().await,
+            None => {
+                crate::helper::collect(self.layers.machine())?;
+                self.docker.collect().await
+            }
         }
     }
 

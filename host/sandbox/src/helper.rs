@@ -1,6 +1,6 @@
 //! Starts the runner's program on the host for whatever needs a user namespace, so that the library never forks.
 
-use std::fs::Permissions;
+use std::fs::{self, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
@@ -10,8 +10,18 @@ use std::process::{Child, Command, Stdio};
 use prestage_model::{Context, Error, Result};
 use prestage_wire::{Helper, IdMap, Job, frame};
 
+use crate::layers::names_in;
+
 pub static RUNNER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runner"));
 pub const RUNNER_DIGEST: &str = env!("RUNNER_DIGEST");
+
+const PREFIX: &str = "runner-";
+
+/// Holds a folder for each of the Docker backend's sandboxes, made before its container and removed after it.
+pub const CONTAINERS: &str = "containers";
+
+/// In such a folder, a link to the program that the container is bound to, and without which it cannot start again.
+pub const BOUND_RUNNER: &str = "runner";
 
 /// Does a job in `dir`, the folder of this machine's layers and sandboxes. `input` follows the request.
 ///
@@ -69,15 +79,22 @@ fn start(dir: &Path, output: Stdio) -> io::Result<Child> {
             Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => {
                 std::thread::sleep(std::time::Duration::from_millis(5));
             }
+            // Another version's `gc` has just taken it.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => drop(unpacked(dir)?),
             started => return started,
         }
     }
     command.spawn()
 }
 
+/// Where in `dir` this version unpacks the runner's program.
+pub fn program(dir: &Path) -> PathBuf {
+    dir.join(format!("{PREFIX}{RUNNER_DIGEST}"))
+}
+
 /// The runner's program, as a file in `dir`.
 pub fn unpacked(dir: &Path) -> io::Result<PathBuf> {
-    let path = dir.join(format!("runner-{RUNNER_DIGEST}"));
+    let path = program(dir);
     if !path.exists() {
         let mut file = tempfile::NamedTempFile::new_in(dir)?;
         file.write_all(RUNNER)?;
@@ -86,4 +103,20 @@ pub fn unpacked(dir: &Path) -> io::Result<PathBuf> {
         file.into_temp_path().persist(&path)?;
     }
     Ok(path)
+}
+
+/// Removes the programs of other versions to which no container is bound. A native sandbox needs none: one that runs
+/// never opens the file again, and one that is started gets the program of whichever version starts it.
+pub fn collect(dir: &Path) -> Result<()> {
+    let mut unused = names_in(dir)?;
+    unused.retain(|name| name.strip_prefix(PREFIX).is_some_and(|digest| digest != RUNNER_DIGEST));
+    let containers = dir.join(CONTAINERS);
+    if containers.exists() {
+        let bound = |name: &String| fs::read_link(containers.join(name).join(BOUND_RUNNER)).ok();
+        for program in names_in(&containers)?.iter().filter_map(bound) {
+            unused.retain(|name| !program.ends_with(name));
+        }
+    }
+    unused.iter().for_each(|name| drop(fs::remove_file(dir.join(name))));
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs::{self, Metadata};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -67,19 +67,7 @@ impl Operation for Gc {
             store.delete_launch(&launch.id).await?;
             collected.launches += 1;
         }
-        let needed = launcher.repositories_in_use().await?;
-        for (dir, life) in [(launcher.scratch_dir()?, SCRATCH_LIFE), (launcher.home().dir("mirrors")?, KEEP)] {
-            for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
-                let (path, is_old) = (entry.path(), entry.metadata().is_ok_and(|file| is_older(&file, life)));
-                // Whoever has its turn is fetching into it.
-                if is_old
-                    && !needed.contains(&path)
-                    && let Some(_turn) = try_turn(&path).transpose()
-                {
-                    let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
-                }
-            }
-        }
+        launcher.remove_old_files().await?;
         store.prune_audit(Timestamp::now() - AUDIT_LIFE).await?;
         collected.layers = launcher.collect_layers().await?;
         let layers = launcher.layers()?;
@@ -93,6 +81,11 @@ impl Operation for Gc {
 
 fn is_older(file: &Metadata, than: Duration) -> bool {
     file.modified().ok().and_then(|time| time.elapsed().ok()).is_some_and(|age| age > than)
+}
+
+fn older_in(dir: &Path, than: Duration) -> HashSet<PathBuf> {
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+    entries.filter(|entry| entry.metadata().is_ok_and(|file| is_older(&file, than))).map(|entry| entry.path()).collect()
 }
 
 impl Launcher {
@@ -123,14 +116,28 @@ impl Launcher {
         Ok(before.iter().filter(|sandbox| !after.contains(sandbox)).count())
     }
 
-    /// Work comes out as what it adds to these, and the commit of a folder that is no repository is nowhere else.
-    async fn repositories_in_use(&self) -> Result<HashSet<PathBuf>> {
-        let (store, mut used) = (self.store().await?, HashSet::new());
-        for launch in self.kept_here().await? {
-            let source = store.launch_detail::<Record>(&launch.id).await?.and_then(|record| record.source);
-            used.extend(source.into_iter().flat_map(|source| source.parts).map(|part| part.dir));
+    async fn remove_old_files(&self) -> Result<()> {
+        let mut old = older_in(&self.home().dir("mirrors")?, KEEP);
+        if !old.is_empty() {
+            // Work comes out as what it adds to these, and the commit of a folder that is no repository is nowhere else.
+            let sources = self.kept_records().await?.into_iter().filter_map(|record| record.source);
+            sources.flat_map(|source| source.parts).for_each(|part| _ = old.remove(&part.dir));
         }
-        Ok(used)
+        for path in old.into_iter().chain(older_in(&self.scratch_dir()?, SCRATCH_LIFE)) {
+            // Whoever has its turn is fetching into it.
+            if let Ok(Some(_turn)) = try_turn(&path) {
+                let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
+            }
+        }
+        Ok(())
+    }
+
+    async fn kept_records(&self) -> Result<Vec<Record>> {
+        let (store, mut records) = (self.store().await?, Vec::new());
+        for launch in self.kept_here().await? {
+            records.extend(store.launch_detail::<Record>(&launch.id).await?);
+        }
+        Ok(records)
     }
 
     pub(crate) async fn collect_layers(&self) -> Result<Option<usize>> {
@@ -148,9 +155,7 @@ impl Launcher {
         used.extend(self.evict_snapshots().await?);
         used.extend(self.programs().await?.into_iter().map(|program| program.layer));
         used.extend(cached_layers(self, |record| is_older(record, KEEP))?);
-        for launch in self.kept_here().await? {
-            used.extend(store.launch_detail::<Record>(&launch.id).await?.iter().flat_map(Record::layers).cloned());
-        }
+        used.extend(self.kept_records().await?.iter().flat_map(Record::layers).cloned());
         Ok(used)
     }
 }

@@ -17,14 +17,12 @@ use async_trait::async_trait;
 use bollard::query_parameters::CreateContainerOptions;
 use prestage_model::{Context, Error, Progress, Result, Settings};
 
-use crate::{Backend, Connection, Engine, LayerId, Layers, Placement, SandboxId, Spec, Start, helper};
+use crate::helper::{self, BOUND_RUNNER, CONTAINERS};
+use crate::{Backend, Connection, Engine, LayerId, Layers, Placement, SandboxId, Spec, Start};
 use blueprint::Blueprint;
 use container::{Container, removed};
 use engine::Client;
 use images::Stack;
-
-/// Holds a folder for each sandbox, made before its container and removed after it.
-const CONTAINERS: &str = "containers";
 
 #[derive(Debug, Clone)]
 pub struct Docker {
@@ -107,12 +105,17 @@ impl Docker {
     async fn create(&self, engine: &Engine, id: &SandboxId, spec: &Spec) -> Result<Container> {
         let client = self.client(engine).await?;
         let (stack, dir) = (Stack::new(&self.layers, &spec.layers, engine.root.first_id())?, self.dir(id));
-        let program = helper::unpacked(self.layers.machine()).or_fail("sandbox.start", "unpack the runner")?;
+        let program = helper::program(self.layers.machine());
         let (store, image) = (store_name(&self.layers), stack.name());
         let body =
             Blueprint { engine, id, store: &store, image: &image, program: &program, dir: &dir }.body(&spec.limits)?;
         stack.load(&client, &Progress::default()).await?;
         let container = Container::announce(id, dir, engine, client.clone())?;
+        if !engine.relayed {
+            std::os::unix::fs::symlink(&program, container.dir.join(BOUND_RUNNER))
+                .and_then(|()| helper::unpacked(self.layers.machine()))
+                .or_fail("sandbox.start", "unpack the runner")?;
+        }
         let options = CreateContainerOptions { name: Some(container.name()), ..CreateContainerOptions::default() };
         match client.api.create_container(Some(options), body).await.map_err(client.failed("make the sandbox")) {
             Err(error) if error.message.contains("bind source path does not exist") => {
