@@ -39,7 +39,8 @@ mod snapshot;
 mod token;
 mod work;
 
-use std::process::ExitCode;
+use std::pin::Pin;
+use std::process::{ExitCode, Termination};
 
 use prestage::Launcher;
 
@@ -110,52 +111,63 @@ pub enum Command {
     Keeper(keeper::Keeper),
 }
 
+type Running<'a> = Pin<Box<dyn Future<Output = anyhow::Result<ExitCode>> + 'a>>;
+
+/// Each command's future is made in a frame of its own, so a start touches only the memory that its command needs.
+#[inline(never)]
+fn boxed<'a, T: Termination, F>(start: impl FnOnce() -> F) -> Running<'a>
+where
+    F: Future<Output = anyhow::Result<T>> + 'a,
+{
+    let running = Box::pin(start());
+    Box::pin(async { running.await.map(T::report) })
+}
+
 impl Command {
-    pub async fn run(self, launcher: &Launcher) -> anyhow::Result<ExitCode> {
+    pub fn run(self, launcher: &Launcher) -> Running<'_> {
         match self {
-            Self::Run(command) => return command.run(launcher).await,
-            Self::Launch(command) => return command.run(launcher).await,
-            Self::Exec(command) => return command.run(launcher).await,
-            Self::Shell(command) => return command.run(launcher).await,
-            Self::Rm(command) => return command.run(launcher).await,
-            Self::Doctor(command) => return command.run(launcher).await,
-            Self::Finish(command) => return command.run(launcher).await,
-            Self::Cp(command) => command.run(launcher).await?,
-            Self::Port(command) => command.run(launcher).await?,
-            Self::Calls(command) => command.run(launcher).await?,
-            Self::Env(command) => command.run(launcher).await?,
-            Self::Network(command) => command.run(launcher).await?,
-            Self::Ls(command) => command.run(launcher).await?,
-            Self::Timeline(command) => command.run(launcher).await?,
-            Self::Logs(command) => command.run(launcher).await?,
-            Self::Stop(command) => command.run(launcher).await?,
-            Self::Start(command) => command.run(launcher).await?,
-            Self::Restart(command) => command.run(launcher).await?,
-            Self::Diff(command) => command.run(launcher).await?,
-            Self::Pull(command) => command.run(launcher).await?,
-            Self::Push(command) => command.run(launcher).await?,
-            Self::Agent(command) => command.run(launcher).await?,
-            Self::Mcp(command) => command.run(launcher).await?,
-            Self::Serve(command) => command.run(launcher).await?,
-            Self::Gc(command) => command.run(launcher).await?,
-            Self::Migrate(command) => command.run(launcher).await?,
-            Self::Key(command) => command.run(launcher).await?,
-            Self::Keeper(command) => command.run(launcher).await?,
-            Self::Image(command) => command.run(launcher).await?,
-            Self::Project(command) => command.run(launcher).await?,
-            Self::Profile(command) => command.run(launcher).await?,
-            Self::Secret(command) => command.run(launcher).await?,
-            Self::Automation(command) => return command.run(launcher).await,
-            Self::Plugin(command) => return command.run(launcher).await,
-            Self::Scan(command) => command.run(launcher).await?,
-            Self::Snapshot(command) => command.run(launcher).await?,
-            Self::Setup(command) => return command.run(launcher).await,
-            Self::Token(command) => command.run(launcher).await?,
-            Self::Audit(command) => command.run(launcher).await?,
-            Self::Apply(command) => command.run(launcher).await?,
-            Self::Completions(command) => command.run()?,
-            Self::Man(command) => command.run()?,
+            Self::Run(command) => boxed(|| command.run(launcher)),
+            Self::Launch(command) => boxed(|| command.run(launcher)),
+            Self::Exec(command) => boxed(|| command.run(launcher)),
+            Self::Shell(command) => boxed(|| command.run(launcher)),
+            Self::Rm(command) => boxed(|| command.run(launcher)),
+            Self::Doctor(command) => boxed(|| command.run(launcher)),
+            Self::Finish(command) => boxed(|| command.run(launcher)),
+            Self::Cp(command) => boxed(|| command.run(launcher)),
+            Self::Port(command) => boxed(|| command.run(launcher)),
+            Self::Calls(command) => boxed(|| command.run(launcher)),
+            Self::Env(command) => boxed(|| command.run(launcher)),
+            Self::Network(command) => boxed(|| command.run(launcher)),
+            Self::Ls(command) => boxed(|| command.run(launcher)),
+            Self::Timeline(command) => boxed(|| command.run(launcher)),
+            Self::Logs(command) => boxed(|| command.run(launcher)),
+            Self::Stop(command) => boxed(|| command.run(launcher)),
+            Self::Start(command) => boxed(|| command.run(launcher)),
+            Self::Restart(command) => boxed(|| command.run(launcher)),
+            Self::Diff(command) => boxed(|| command.run(launcher)),
+            Self::Pull(command) => boxed(|| command.run(launcher)),
+            Self::Push(command) => boxed(|| command.run(launcher)),
+            Self::Agent(command) => boxed(|| command.run(launcher)),
+            Self::Mcp(command) => boxed(|| command.run(launcher)),
+            Self::Serve(command) => boxed(|| command.run(launcher)),
+            Self::Gc(command) => boxed(|| command.run(launcher)),
+            Self::Migrate(command) => boxed(|| command.run(launcher)),
+            Self::Key(command) => boxed(|| command.run(launcher)),
+            Self::Keeper(command) => boxed(|| command.run(launcher)),
+            Self::Image(command) => boxed(|| command.run(launcher)),
+            Self::Project(command) => boxed(|| command.run(launcher)),
+            Self::Profile(command) => boxed(|| command.run(launcher)),
+            Self::Secret(command) => boxed(|| command.run(launcher)),
+            Self::Automation(command) => boxed(|| command.run(launcher)),
+            Self::Plugin(command) => boxed(|| command.run(launcher)),
+            Self::Scan(command) => boxed(|| command.run(launcher)),
+            Self::Snapshot(command) => boxed(|| command.run(launcher)),
+            Self::Setup(command) => boxed(|| command.run(launcher)),
+            Self::Token(command) => boxed(|| command.run(launcher)),
+            Self::Audit(command) => boxed(|| command.run(launcher)),
+            Self::Apply(command) => boxed(|| command.run(launcher)),
+            Self::Completions(command) => boxed(|| async { command.run() }),
+            Self::Man(command) => boxed(|| async { command.run() }),
         }
-        Ok(ExitCode::SUCCESS)
     }
 }
