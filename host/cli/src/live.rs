@@ -3,11 +3,12 @@
 
 use std::collections::VecDeque;
 use std::io::{self, IsTerminal};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use console::{Term, style};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 use prestage::launch::{Update, Watcher};
 use prestage::model::{EventKind, Outcome};
 use prestage::{Launcher, Operation};
@@ -23,9 +24,9 @@ pub async fn shown<O: Operation>(launcher: &Launcher, operation: O) -> prestage:
     let view = View { on_terminal: io::stderr().is_terminal(), ..View::default() };
     let (progress, view) = (ProgressView::among(view.bars.clone()), Arc::new(Mutex::new(view)));
     let drawn = view.clone();
-    let watcher = Watcher::new(move |update| drawn.lock().unwrap_or_else(PoisonError::into_inner).show(update));
+    let watcher = Watcher::new(move |update| drawn.lock().show(update));
     let result = launcher.with_progress(progress.progress()).with_watcher(watcher).run(operation).await;
-    view.lock().unwrap_or_else(PoisonError::into_inner).clear();
+    view.lock().clear();
     result
 }
 

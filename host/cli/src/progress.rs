@@ -1,10 +1,11 @@
 //! Draws long work on stderr: a bar on a terminal, and a few plain lines elsewhere.
 
 use std::io::{self, IsTerminal};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 use prestage::{Progress, ProgressUpdate};
 
 use crate::output;
@@ -21,18 +22,14 @@ impl ProgressView {
     /// The callback that draws here.
     pub fn progress(&self) -> Progress {
         let shown = self.0.clone();
-        Progress::new(move |update| lock(&shown).show(update))
+        Progress::new(move |update| shown.lock().show(update))
     }
 }
 
 impl Drop for ProgressView {
     fn drop(&mut self) {
-        lock(&self.0).clear();
+        self.0.lock().clear();
     }
-}
-
-fn lock(shown: &Mutex<Shown>) -> MutexGuard<'_, Shown> {
-    shown.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 struct Shown {

@@ -1,20 +1,15 @@
 use std::collections::HashSet;
-use std::fmt;
 use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{self, Read, Seek};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 use std::sync::Arc;
 
 use prestage_model::{Context, Error, Result};
 use prestage_wire::{Helper, Job};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use crate::helper;
 use crate::native::SANDBOXES;
+use crate::{LayerId, helper};
 
 pub(crate) const LAYERS: &str = "layers";
 
@@ -24,51 +19,6 @@ const UNSYNCED: &str = "unsynced";
 
 /// In the name of a layer that another has replaced, and on which a sandbox may still be running.
 const REPLACED: &str = ".replaced-";
-
-/// Short, because the names of all of a sandbox's layers must fit in one page of mount options.
-const ID_BYTES: usize = 16;
-
-/// The name of a layer: a digest of whatever determines its content.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "String", into = "String")]
-pub struct LayerId(String);
-
-impl LayerId {
-    /// The name for the content that this key stands for.
-    pub fn of(key: impl AsRef<[u8]>) -> Self {
-        Self(hex::encode(&Sha256::digest(key)[..ID_BYTES]))
-    }
-}
-
-impl FromStr for LayerId {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        hex::decode_to_slice(text, &mut [0; ID_BYTES])
-            .or_fail("layer.id", format_args!("read {text:?} as a layer's name"))?;
-        Ok(Self(text.into()))
-    }
-}
-
-impl TryFrom<String> for LayerId {
-    type Error = Error;
-
-    fn try_from(text: String) -> Result<Self> {
-        text.parse()
-    }
-}
-
-impl From<LayerId> for String {
-    fn from(id: LayerId) -> Self {
-        id.0
-    }
-}
-
-impl fmt::Display for LayerId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
-    }
-}
 
 /// Keeps [`Layers::collect`] away until it is dropped.
 #[derive(Debug)]
@@ -99,7 +49,7 @@ impl Layers {
 
     /// A layer's folder. Its files belong to the store's id map, and must not be followed as links.
     pub fn path(&self, id: &LayerId) -> PathBuf {
-        self.machine.join(LAYERS).join(&id.0)
+        self.machine.join(LAYERS).join(id.to_string())
     }
 
     /// Whether the layer is here and whole.
@@ -154,7 +104,7 @@ impl Layers {
         let ids = if self.is_unmapped(id) { None } else { Some(crate::ids::of_store(&self.machine)?) };
         let files = tempfile::tempfile_in(&self.machine).and_then(|tar| Ok((tar.try_clone()?, tar)));
         let (output, mut tar) = files.or_fail("layer.pack", "make a temporary file")?;
-        let job = Job::Pack(Path::new(LAYERS).join(&id.0), first_id);
+        let job = Job::Pack(Path::new(LAYERS).join(id.to_string()), first_id);
         helper::run_as(&self.machine, Helper { ids, job }, &mut io::empty(), output.into())?;
         tar.rewind().or_fail("layer.pack", "read a layer").map(|()| tar)
     }

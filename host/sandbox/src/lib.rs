@@ -15,6 +15,7 @@ mod ids;
 mod init;
 #[cfg_attr(not(feature = "kubernetes"), path = "without_kubernetes.rs")]
 mod kubernetes;
+mod layer_id;
 mod layers;
 mod limits;
 mod native;
@@ -33,7 +34,8 @@ pub use cluster::{Cluster, OpenRepository, Repository};
 pub use digest::digest;
 pub use init::short_path;
 pub use kubernetes::Clusters;
-pub use layers::{Hold, LayerId, Layers};
+pub use layer_id::LayerId;
+pub use layers::{Hold, Layers};
 pub use native::Native;
 pub use programs::on_path;
 pub use tools::{KEPT_BY_SUDO, TRUST_VARIABLES};

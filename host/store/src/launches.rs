@@ -67,12 +67,9 @@ impl Store {
     }
 
     /// Replaces a launch's record, and its detail if one is given, and adds to its timeline: all or none.
-    pub async fn save_launch(&self, launch: &Launch, detail: Option<&impl Serialize>, events: &[Event]) -> Result<()> {
-        self.save_launch_with_spare(launch, detail, None::<&()>, events).await
-    }
-
-    /// The same. `spare` is stored unencrypted, and becomes the detail if the key is ever [replaced](Store::replace_key).
-    pub async fn save_launch_with_spare(
+    ///
+    /// `spare` is stored unencrypted, and becomes the detail if the key is ever [replaced](Store::replace_key).
+    pub async fn save_launch(
         &self,
         launch: &Launch,
         detail: Option<&impl Serialize>,

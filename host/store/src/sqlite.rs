@@ -8,7 +8,7 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use prestage_model::{Context, Error, Result};
@@ -146,13 +146,13 @@ impl Drop for Transaction {
 
 struct Connection {
     /// Nobody ever waits for this lock. It lets a future that borrows the connection move between threads.
-    db: std::sync::Mutex<rusqlite::Connection>,
+    db: parking_lot::Mutex<rusqlite::Connection>,
     dir: PathBuf,
 }
 
 impl Connection {
-    fn db(&self) -> std::sync::MutexGuard<'_, rusqlite::Connection> {
-        self.db.lock().unwrap_or_else(PoisonError::into_inner)
+    fn db(&self) -> parking_lot::MutexGuard<'_, rusqlite::Connection> {
+        self.db.lock()
     }
 
     /// Every commit is in the log, or else a checkpoint has already synced it. SQLite holds no lock on that file, so

@@ -65,9 +65,20 @@ fn row(launch: &Launch) -> [String; 6] {
     [launch.id.to_string(), launch.status.as_str().into(), age, launch.scope.to_string(), profile, notes.join("; ")]
 }
 
-/// Whether more may come of a launch.
-async fn is_active(launcher: &Launcher, id: &LaunchId) -> prestage::Result<bool> {
-    Ok(matches!(launcher.run(FindLaunch { id: id.to_string() }).await?.status, Status::Starting | Status::Ready))
+#[derive(clap::Args)]
+struct Followed {
+    #[command(flatten)]
+    id: IdArg,
+    /// Go on printing until the sandbox stops
+    #[arg(long, short)]
+    follow: bool,
+}
+
+impl Followed {
+    async fn may_go_on(&self, launcher: &Launcher, id: &LaunchId) -> prestage::Result<bool> {
+        let find = FindLaunch { id: id.to_string() };
+        Ok(self.follow && matches!(launcher.run(find).await?.status, Status::Starting | Status::Ready))
+    }
 }
 
 /// Show what happened in a launch, and how long each step took
@@ -75,10 +86,7 @@ async fn is_active(launcher: &Launcher, id: &LaunchId) -> prestage::Result<bool>
 #[command(after_help = "Example:\n  prestage timeline 4f7k2m9x1c --follow")]
 pub struct Timeline {
     #[command(flatten)]
-    id: IdArg,
-    /// Go on printing until the sandbox stops
-    #[arg(long, short)]
-    follow: bool,
+    of: Followed,
     /// Print one JSON event a line
     #[arg(long)]
     json: bool,
@@ -86,10 +94,10 @@ pub struct Timeline {
 
 impl Timeline {
     pub async fn run(self, launcher: &Launcher) -> anyhow::Result<()> {
-        let id = self.id.resolve(launcher).await?;
+        let id = self.of.id.resolve(launcher).await?;
         let (mut after, mut open_step) = (0, None);
         loop {
-            let more = self.follow && is_active(launcher, &id).await?;
+            let more = self.of.may_go_on(launcher, &id).await?;
             for event in launcher.run(ReadTimeline { id: id.clone(), after, limit: None }).await? {
                 self.print(&event)?;
                 after = event.seq;
@@ -130,10 +138,7 @@ impl Timeline {
 #[command(after_help = "Example:\n  prestage logs 4f7k2m9x1c --follow")]
 pub struct Logs {
     #[command(flatten)]
-    id: IdArg,
-    /// Go on printing until the sandbox stops
-    #[arg(long, short)]
-    follow: bool,
+    of: Followed,
     /// Print each line as a JSON object
     #[arg(long)]
     json: bool,
@@ -141,9 +146,9 @@ pub struct Logs {
 
 impl Logs {
     pub async fn run(self, launcher: &Launcher) -> anyhow::Result<()> {
-        let (id, mut after) = (self.id.resolve(launcher).await?, 0);
+        let (id, mut after) = (self.of.id.resolve(launcher).await?, 0);
         loop {
-            let more = self.follow && is_active(launcher, &id).await?;
+            let more = self.of.may_go_on(launcher, &id).await?;
             let log = launcher.run(ReadLog { id: id.clone(), after }).await?;
             self.print(&log.lines)?;
             if !more {

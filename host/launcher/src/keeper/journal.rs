@@ -106,7 +106,7 @@ impl Journal {
         };
         let written = match state {
             Some((launch, record, spare)) => {
-                self.store.save_launch_with_spare(&launch, Some(&record), spare.as_ref(), &events).await
+                self.store.save_launch(&launch, Some(&record), spare.as_ref(), &events).await
             }
             None if events.is_empty() => Ok(()),
             None => self.store.append_events(&self.id, &events).await,

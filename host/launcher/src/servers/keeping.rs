@@ -170,7 +170,7 @@ impl Launcher {
         (launch.status, launch.work) = (Status::Removed, Work::None);
         let removed =
             Event { seq: store.last_seq(id).await? + 1, time: jiff::Timestamp::now(), kind: EventKind::Removed };
-        store.save_launch(&launch, Some(&record), &[removed]).await?;
+        store.save_launch(&launch, Some(&record), None::<&()>, &[removed]).await?;
         store.drop_launch_secrets(id).await?;
         store.remove_files(id.as_str(), crate::keeper::record::EDITS).await?;
         store.release_launch().await.map(|()| launch)

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -11,6 +11,7 @@ use k8s_openapi::NamespaceResourceScope;
 use kube::client::ConfigExt;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Config};
+use parking_lot::{Mutex, MutexGuard};
 use prestage_model::{Context, Error, Result};
 use tower::{BoxError, ServiceBuilder};
 
@@ -47,17 +48,16 @@ impl Clusters {
     }
 
     pub(super) fn names(&self) -> MutexGuard<'_, HashMap<SandboxId, String>> {
-        self.names.lock().unwrap_or_else(PoisonError::into_inner)
+        self.names.lock()
     }
 
     pub(super) async fn client(&self, cluster: &Cluster) -> Result<Client> {
-        let clients = || self.clients.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = clients().get(&cluster.access).filter(|(_, made)| made.elapsed() < CLIENT_LIFE).cloned();
+        let known = self.clients.lock().get(&cluster.access).filter(|(_, made)| made.elapsed() < CLIENT_LIFE).cloned();
         let kube = match known {
             Some((client, _)) => client,
             None => {
                 let client = connect(&cluster.access).await?;
-                clients().insert(cluster.access.clone(), (client.clone(), Instant::now()));
+                self.clients.lock().insert(cluster.access.clone(), (client.clone(), Instant::now()));
                 client
             }
         };

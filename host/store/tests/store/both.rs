@@ -46,7 +46,7 @@ async fn store_with_secret(place: &Place) -> (Store, Launch) {
 async fn private_values_come_back_and_are_in_no_file(place: Place) {
     let (store, launch) = store_with_secret(&place).await;
     store.add_launch_secret(&launch.id, "TOKEN", &Secret::new("rotated")).await.unwrap();
-    store.save_launch(&launch, None::<&()>, &[]).await.unwrap();
+    store.save_launch(&launch, None::<&()>, None::<&()>, &[]).await.unwrap();
     store.flush().await.unwrap();
 
     let store = place.open().await;
@@ -94,7 +94,7 @@ async fn a_save_that_fails_changes_nothing(place: Place) {
     let (store, ready) = store_with_secret(&place).await;
     store.append_events(&ready.id, &[event(1), event(2)]).await.unwrap();
     let stopped = Launch { status: Status::Stopped, ..ready.clone() };
-    store.save_launch(&stopped, Some(&"new"), &[event(3), event(2)]).await.unwrap_err();
+    store.save_launch(&stopped, Some(&"new"), None::<&()>, &[event(3), event(2)]).await.unwrap_err();
     assert_eq!(store.launch(&ready.id).await.unwrap().unwrap().status, Status::Ready);
     assert_eq!(store.last_seq(&ready.id).await.unwrap(), 2);
     assert_eq!(store.events(&ready.id, 1, 10).await.unwrap(), [event(2)]);

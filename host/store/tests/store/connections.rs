@@ -91,7 +91,7 @@ async fn writers_lose_and_double_nothing_across_a_restart_and_a_crash() {
         while !trouble.is_finished() {
             written += 1;
             store.add_launch_secret(&launch.id, "A", &Secret::new("1")).await.unwrap();
-            store.save_launch(&launch, None::<&()>, &[event(written)]).await.unwrap();
+            store.save_launch(&launch, None::<&()>, None::<&()>, &[event(written)]).await.unwrap();
         }
         assert_eq!(store.launch_secrets(&launch.id).await.unwrap().len() as u64, written);
         assert_eq!(store.events(&launch.id, 0, u32::MAX).await.unwrap().len() as u64, written);

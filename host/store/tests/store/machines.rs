@@ -28,7 +28,7 @@ async fn a_launch_moves_only_when_its_lease_has_ended_and_the_old_keeper_writes_
 
     let refused = [
         old.append_events(id, &[event(2)]).await,
-        old.save_launch(&launch, Some(&"old"), &[]).await,
+        old.save_launch(&launch, Some(&"old"), None::<&()>, &[]).await,
         old.change_files(id.as_str(), &[("log", FileChange::Replace(b"old"))]).await,
         old.put_image("old", &()).await,
         old.release_launch().await,
