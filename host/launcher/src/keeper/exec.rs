@@ -81,7 +81,7 @@ impl Keeper {
 
         self.journal.record(EventKind::AgentFinished { outcome: outcome.clone() });
         drop(owed);
-        let is_held = is_last && !self.finish_unless_calls_are_open(&live).await?;
+        let is_held = is_last && !Box::pin(self.finish_unless_calls_are_open(&live)).await?;
         self.journal.flush().await?;
         Ok(Ended { outcome, launch: (!is_held).then(|| self.launch()) })
     }

@@ -21,7 +21,7 @@ impl Keeper {
             Request::Exec(exec) => return encode(self.exec(exec, from, to).boxed().await?),
             Request::Call { call, from: shown } => return encode(self.call(call, shown, from, to).await?),
             Request::Cancel { call } => return encode(self.cancel_call(&call).await?),
-            Request::Finish { timeout } => return encode(self.finish_session(timeout, from).await?),
+            Request::Finish { timeout } => return encode(self.finish_session(timeout, from).boxed().await?),
             Request::Variables => return encode(self.push_variables().await?),
             Request::Ceilings => return encode(self.ceilings_changed().await?),
             Request::Diff { stat, file } => return encode(self.diff(stat, &file).boxed().await?),

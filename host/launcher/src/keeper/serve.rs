@@ -179,7 +179,7 @@ impl Post {
             let journal =
                 Journal::new(store.clone(), id.clone(), store.last_seq(id).await?, self.launcher.followers().clone());
             let keeper = self.keeper_for(journal, launch, record, CancellationToken::new());
-            keeper.adopt().await?;
+            Box::pin(keeper.adopt()).await?;
             keeper.adopt_calls().await.map(|()| keeper)
         };
         self.keeper.get_or_try_init(load).await
