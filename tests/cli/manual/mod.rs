@@ -8,7 +8,7 @@ use std::process::Command;
 
 use self::page::Page;
 use crate::plugins::as_author;
-use crate::support::{IMAGE, Namespace, PRESTAGE, Run, World, project_path, standard};
+use crate::support::{IMAGE, Namespace, PRESTAGE, Postgres, Run, World, project_path, standard};
 
 /// The checkout that the reader is in.
 const SHOP: [(&str, &str); 4] = [
@@ -19,8 +19,10 @@ const SHOP: [(&str, &str); 4] = [
 ];
 /// The other pages get the small test image, which is quicker to copy.
 const ON_THE_STANDARD_IMAGE: [&str; 3] = ["README.md", "docs/images.md", "docs/setup.md"];
-/// The one page that reaches the network, for the crates of its plugin.
-const TUTORIAL: &str = "docs/plugin-tutorial.md";
+/// It reaches the network, for the crates of its plugin.
+const TUTORIAL: &str = "docs/plugins.md";
+/// It reaches the tests' own PostgreSQL.
+const SCALE: &str = "docs/scale.md";
 
 const PRELUDE: &str = r#"exec 2>&1
 set -eo pipefail
@@ -45,11 +47,16 @@ fn follow(page: &Page) {
     // Besides keeping the examples from their hosts, this leaves the server's usual port free.
     let network = Namespace::new();
     let mut world = if ON_THE_STANDARD_IMAGE.contains(&page.name.as_str()) { standard::world() } else { World::new() };
-    world.move_to(&network);
+    if page.name != SCALE {
+        world.move_to(&network);
+    }
     world.set("PATH", format!("{}:{}", Path::new(PRESTAGE).parent().unwrap().display(), world.get("PATH").unwrap()));
     let shop = world.repo("shop", &SHOP);
     shop.git(&["remote", "add", "origin", "git@example.com:acme/shop.git"]);
     Command::new("cp").args(["-r", &project_path("examples/apps/stockroom")]).arg(world.dir()).finish().ok();
+    if page.name == SCALE {
+        world.file("shop/database-url", Postgres::shared().database());
+    }
 
     let (script, expected) = script_of(page);
     let script = world.file(&page.name, script);

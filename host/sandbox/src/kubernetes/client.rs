@@ -192,7 +192,7 @@ fn refusal(doing: &str, status: &kube::core::Status) -> Error {
         403 if status.message.contains("PodSecurity") => {
             "give sandboxes a namespace with the label pod-security.kubernetes.io/enforce=privileged"
         }
-        _ => "check the PRESTAGE_KUBERNETES_ settings, and the role that docs/kubernetes.md gives",
+        _ => "check the PRESTAGE_KUBERNETES_ settings, and the role in examples/kubernetes/role.yaml",
     };
     Error::new("kubernetes.refused", format!("the cluster refused to {doing}: {}", status.message)).hint(hint)
 }
