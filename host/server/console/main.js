@@ -1,10 +1,10 @@
 import { muted } from "./components/blocks.js";
 import { dialog } from "./components/dialog.js";
 import { applyTheme, frame } from "./components/frame.js";
+import { route } from "./components/router.js";
 import { toasts } from "./components/toast.js";
 import { forgetSession, hasSession, openSession } from "./lib/api.js";
 import { fill, h } from "./lib/dom.js";
-import { route } from "./lib/router.js";
 import { identify, me } from "./lib/session.js";
 import { agentPage } from "./pages/agent.js";
 import { auditPage } from "./pages/audit.js";
@@ -56,6 +56,7 @@ let session = null;
 function askToSignIn(error) {
   session?.abort();
   session = null;
+  fill(toasts);
   document.title = "Sign in · Prestage";
   fill(document.body, signInPage(enter, error)).querySelector("input")?.focus();
 }

@@ -33,6 +33,11 @@ fn a_project_gets_its_agent_and_variables_and_the_plain_pages_add_and_remove() {
 }
 
 #[test]
+fn each_failure_is_shown_for_what_it_is_and_the_page_recovers() {
+    drive(&World::new(), "troubles");
+}
+
+#[test]
 fn a_new_project_is_set_up_and_ends_as_needs_input_and_then_with_its_screenshot() {
     drive(&crate::setup::world(), "setup");
 }

@@ -83,9 +83,11 @@ await flow(async (ui, page) => {
     "echo more",
     "",
   ]);
-  await ui.press("Projects", page.getByRole("navigation", { name: "Sections" }));
+  const sections = page.getByRole("navigation", { name: "Sections" });
+  await ui.press("Launches", sections);
   await ui.sees("Leave without saving?");
   await ui.answer("Cancel");
+  assert.equal(await sections.locator("[aria-current]").innerText(), "Projects");
   await ui.field("Script").press("Control+s");
   await ui.sees("revision 2", page.locator(".page-head"));
   const after = await api("GET", "scopes/acme:web:shop/profiles/node");

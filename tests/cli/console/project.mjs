@@ -27,6 +27,8 @@ await flow(async (ui, page) => {
   const { id } = await api("POST", "launches", { scope: "acme/web/shop", repository: { url } });
   const inSandbox = async (name) =>
     (await api("POST", `launches/${id}/calls`, { command: `printf %s "$${name}"` })).stdout;
+  const bound = { name: "MAPS_KEY", value: "plum-7731-quince-19", hosts: ["maps.example.com"] };
+  await api("PATCH", "scopes/acme/variables", { variables: [bound] });
   await page.reload();
   await ui.sees("Launches run base of acme/web/shop");
   await ui.sees("Needs a value", ui.row("STRIPE_SECRET_KEY"));
@@ -50,6 +52,13 @@ await flow(async (ui, page) => {
   await ui.press("Edit STRIPE_SECRET_KEY");
   assert.equal(await ui.field("Value of STRIPE_SECRET_KEY").inputValue(), "");
   await page.keyboard.press("Escape");
+
+  // A value that overrides an inherited one stays out of the sandbox, as its row said.
+  await ui.press("Edit MAPS_KEY");
+  await ui.fill({ "Value of MAPS_KEY": "lime-5521-pear-0042" });
+  await ui.press("Save");
+  await ui.row("MAPS_KEY").getByText("from acme").waitFor({ state: "detached" });
+  assert.match(await inSandbox("MAPS_KEY"), /^prestage-placeholder/);
 
   await ui.press("Import");
   await ui.fill({ "Contents of a .env file": "# Ours\r\nREGION=eu\r\n" });

@@ -1,13 +1,9 @@
-import { Problem } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
-import { sentence } from "../lib/format.js";
+import { h } from "../lib/dom.js";
 import { icon } from "./icons.js";
-import { toast } from "./toast.js";
 
 /** @import { Child } from "../lib/dom.js" */
 /** @import { Icon } from "./icons.js" */
 /** @typedef {"good" | "info" | "warning" | "bad" | "busy"} Tone */
-/** @typedef {{look?: "primary" | "quiet" | "danger", icon?: Icon, name?: string}} Look `name` is for screen readers. */
 
 /**
  * @param {{title: string, trail?: [string, string][], badge?: Child, about?: Child, actions?: Child, narrow?: boolean}} head
@@ -51,6 +47,9 @@ export const card = ({ title, about, actions }, ...content) =>
     ...content,
   );
 
+/** A card with no head. @param {Child[]} content */
+export const panel = (...content) => h("div", { class: "card" }, ...content);
+
 /** A card's padded part. @param {Child[]} content */
 export const body = (...content) => h("div", { class: "card-body stack" }, ...content);
 
@@ -68,7 +67,7 @@ export const rows = (items) => h("ul", { class: "rows" }, items);
  * @param {HTMLElement[]} items
  * @param {HTMLElement} otherwise
  */
-export const listing = (items, otherwise) => h("div", { class: "card" }, items.length ? rows(items) : otherwise);
+export const listing = (items, otherwise) => panel(items.length ? rows(items) : otherwise);
 
 /** @param {{title: Child, href?: string, badges?: Child, detail?: Child, aside?: Child}} parts */
 export const row = ({ title, href, badges, detail, aside }) =>
@@ -91,78 +90,6 @@ export const badge = (text, tone) => h("span", { class: `badge ${tone ?? "plain"
 export const empty = (picture, title, text, action) =>
   h("div", { class: "empty" }, h("span", { class: "emblem" }, icon(picture)), h("h2", {}, title), muted(text), action);
 
-export const loading = (what = "Loading") =>
-  h("div", { class: "loading", role: "status" }, h("span", { class: "muted" }, `${what}…`), h("i"), h("i"), h("i"));
-
-/** @param {Tone} tone @param {Child} title @param {Child[]} paragraphs */
-export const notice = (tone, title, ...paragraphs) =>
-  h(
-    "div",
-    { class: `notice ${tone}`, role: tone === "bad" ? "alert" : "status" },
-    icon(tone),
-    h(
-      "div",
-      {},
-      h("strong", {}, title),
-      paragraphs.map((text) => !!text && h("div", {}, text)),
-    ),
-  );
-
-/** @param {Error | Api.Failure} error @param {Tone} tone */
-export function problem(error, tone = "bad") {
-  if (error instanceof Error && !(error instanceof Problem)) console.error(error);
-  return notice(tone, sentence(error.message), "hint" in error && error.hint && sentence(error.hint));
-}
-
-/**
- * Stands in for content that takes a while.
- * @param {string} what
- * @param {Promise<Child>} content
- */
-export function later(what, content) {
-  const slot = h("div", { class: "stack" }, loading(what));
-  content.catch(problem).then((children) => fill(slot, children));
-  return slot;
-}
-
-/**
- * Runs `work` with the control marked as busy. The control is not disabled, which would cost it the focus.
- * @param {HTMLElement} control
- * @param {() => unknown} work
- * @param {(error: Error) => void} report
- */
-export async function busy(control, work, report) {
-  if (control.ariaDisabled) return;
-  control.ariaDisabled = "true";
-  try {
-    await work();
-  } catch (error) {
-    report(/** @type {Error} */ (error));
-  } finally {
-    control.ariaDisabled = null;
-  }
-}
-
-/** @param {string} text @param {Look} look */
-export const dressed = (text, { look, icon: picture, name }) => ({
-  attributes: { class: `button ${look ?? ""}`, "aria-label": name, title: !text && name },
-  content: [picture && icon(picture), text],
-});
-
-/** @param {string} text @param {() => unknown} act @param {Look} look */
-export function button(text, act, look = {}) {
-  const { attributes, content } = dressed(text, look);
-  const element = h("button", { ...attributes, type: "button" }, content);
-  element.addEventListener("click", () => busy(element, act, (error) => toast(problem(error), { stays: true })));
-  return element;
-}
-
-/** @param {string} text @param {string} href @param {Look} look */
-export function linkButton(text, href, look = {}) {
-  const { attributes, content } = dressed(text, look);
-  return h("a", { ...attributes, href }, content);
-}
-
 /** @param {string} label @param {[string, string][]} pages @param {string} current */
 export const tabs = (label, pages, current) =>
   h(
@@ -170,16 +97,3 @@ export const tabs = (label, pages, current) =>
     { class: "tabs", "aria-label": label },
     pages.map(([text, href]) => h("a", { href, "aria-current": text === current && "page" }, text)),
   );
-
-/** Text to take elsewhere. @param {string} text @param {string} what */
-export function copyable(text, what) {
-  const copy = () => navigator.clipboard.writeText(text).then(() => done("Copied"));
-  const control = isSecureContext && button("", copy, { look: "quiet", icon: "copy", name: `Copy ${what}` });
-  return h("div", { class: "copyable" }, h("code", {}, text), control);
-}
-
-/** Says that a change was made, with what the server had to add. @param {string} text @param {string[]} warnings */
-export function done(text, warnings = []) {
-  toast(notice("good", text));
-  for (const warning of warnings) toast(notice("warning", sentence(warning)), { stays: true });
-}

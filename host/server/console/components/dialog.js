@@ -1,5 +1,6 @@
 import { h, newId } from "../lib/dom.js";
-import { button, muted } from "./blocks.js";
+import { muted } from "./blocks.js";
+import { button } from "./buttons.js";
 import { form } from "./forms.js";
 
 /** @import { Child } from "../lib/dom.js" */

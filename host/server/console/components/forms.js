@@ -1,5 +1,7 @@
 import { fill, h, newId } from "../lib/dom.js";
-import { busy, dressed, problem } from "./blocks.js";
+import { busy, dressed } from "./buttons.js";
+import { problem } from "./notices.js";
+import { toastProblem } from "./toast.js";
 
 /** @import { Attributes, Child } from "../lib/dom.js" */
 
@@ -14,8 +16,8 @@ export const NAME = {
 };
 
 /**
- * A form that shows its own failure, above its buttons.
- * @param {{submit: () => unknown, action: string | false, look?: import("./blocks.js").Look, others?: Child}} options
+ * A form that shows its own failure, above its buttons, or in a toast if it has been closed or left by then.
+ * @param {{submit: () => unknown, action: string | false, look?: import("./buttons.js").Look, others?: Child}} options
  * @param {Child[]} fields
  */
 export function form({ submit, action, look, others }, ...fields) {
@@ -25,8 +27,11 @@ export function form({ submit, action, look, others }, ...fields) {
   const onsubmit = (event) => {
     event.preventDefault();
     fill(trouble);
-    if (action) busy(send, submit, (error) => fill(trouble, problem(error)).scrollIntoView({ block: "nearest" }));
+    if (action) busy(send, submit, report);
   };
+  /** @param {Error} error */
+  const report = (error) =>
+    send.checkVisibility() ? fill(trouble, problem(error)).scrollIntoView({ block: "nearest" }) : toastProblem(error);
   const foot = h("div", { class: "form-foot stack" }, trouble, h("div", { class: "cluster" }, action && send, others));
   return h("form", { class: "stack", onsubmit }, ...fields, foot);
 }

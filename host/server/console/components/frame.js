@@ -1,7 +1,7 @@
 import { remove } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { may, me } from "../lib/session.js";
-import { button } from "./blocks.js";
+import { button } from "./buttons.js";
 import { icon } from "./icons.js";
 
 const THEME = "prestage.theme";
@@ -49,7 +49,8 @@ export function frame(main, signal) {
       anchors[index].ariaCurrent = (covers?.test(location.hash) ?? location.hash.startsWith(href)) ? "page" : null;
     });
   };
-  addEventListener("hashchange", mark, { signal });
+  // Not at `hashchange`: a page with edits may keep the address that it had.
+  addEventListener("arrived", mark, { signal });
   mark();
   const signOut = () => remove("session").then(() => dispatchEvent(new Event("signedout")));
   return h(

@@ -16,7 +16,6 @@ const OUTLINES = {
   lock: "M5 11h14v9H5zM8 11V8a4 4 0 0 1 8 0v3",
   search: "M10.5 4a6.5 6.5 0 1 0 0 13a6.5 6.5 0 0 0 0-13zM15.5 15.5L20 20",
   plus: "M12 5v14M5 12h14",
-  check: "M5 12.5l4.5 4.5L19 7.5",
   cross: "M6 6l12 12M18 6L6 18",
   menu: "M4 7h16M4 12h16M4 17h16",
   copy: "M9 9h11v11H9zM5 15H4V4h11v1",

@@ -3,9 +3,10 @@ import { every, h, oncePerFrame, update } from "../lib/dom.js";
 import { duration } from "../lib/format.js";
 import { Story } from "../lib/story.js";
 import { follow } from "../lib/stream.js";
-import { body, card, muted, problem } from "./blocks.js";
+import { body, card, muted } from "./blocks.js";
 import { icon } from "./icons.js";
 import { logView } from "./log.js";
+import { problem } from "./notices.js";
 import { timeline } from "./timeline.js";
 
 const TICK_MILLIS = 250;
@@ -65,8 +66,8 @@ export function liveLaunch(id, signal, { onChange, onRefusal } = {}) {
         drawNow();
       },
     },
-    onTrouble(error) {
-      isRefused = !!error && error.code !== "stream.cut";
+    onTrouble(error, isFinal = false) {
+      isRefused = isFinal;
       update(trouble, error && problem(error, isRefused ? "bad" : "warning"));
       drawNow();
       if (isRefused) onRefusal?.();

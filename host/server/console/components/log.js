@@ -1,6 +1,7 @@
 import { fill, h, oncePerFrame } from "../lib/dom.js";
 import { count } from "../lib/format.js";
-import { button, card } from "./blocks.js";
+import { card } from "./blocks.js";
+import { button } from "./buttons.js";
 import { input } from "./forms.js";
 
 /** As in code.css. */
@@ -23,7 +24,6 @@ export function logView() {
   /** The indices of the lines that pass the filter. @type {number[]} */
   let matches = [];
   let [partial, wanted, dropped, isFollowing, drawn] = ["", "", 0, true, ""];
-
   let [lastTotal, lastTop] = [0, 0];
 
   const [inView, tally] = [h("div", { class: "log-lines" }), h("span", { class: "muted" })];

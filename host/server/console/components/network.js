@@ -1,7 +1,7 @@
 import { h } from "../lib/dom.js";
 import { linesOf } from "../lib/format.js";
-import { notice } from "./blocks.js";
 import { field, pair, select, textarea } from "./forms.js";
+import { notice } from "./notices.js";
 
 /** @param {string} phase @param {Api.Access} access */
 function phaseFields(phase, access) {

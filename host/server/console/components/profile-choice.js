@@ -1,6 +1,6 @@
 import { list } from "../lib/api.js";
 import { fill } from "../lib/dom.js";
-import { chain } from "../lib/scopes.js";
+import { usableProfiles } from "../lib/scopes.js";
 import { options, select } from "./forms.js";
 
 /** @param {Api.Choice} choice */
@@ -15,17 +15,15 @@ export function profileChoice() {
     ["none", "None"],
   ];
   const element = select(always);
-  let wanted = "";
+  let asked = 0;
   return {
     element,
     /** @param {string} scope */
     async offer(scope) {
-      wanted = scope;
+      const turn = ++asked;
       fill(element, options(always));
-      /** @type {Api.Profile[]} */
-      const profiles = await list("profiles", { scope });
-      if (wanted !== scope) return;
-      const usable = chain(scope).flatMap((level) => profiles.filter((it) => it.scope === level && !it.archived));
+      const usable = usableProfiles(scope, await list("profiles", { scope }));
+      if (turn !== asked) return;
       element.append(...options(usable.map((it) => [`${it.scope}/${it.name}`, `${it.name} (${it.scope})`])));
     },
     /** @returns {Api.Choice} */

@@ -1,8 +1,9 @@
 import { links } from "../lib/links.js";
 import { nameOf } from "../lib/scopes.js";
 import { may } from "../lib/session.js";
-import { settingsButton } from "../pages/projects.js";
-import { linkButton, page, tabs } from "./blocks.js";
+import { page, tabs } from "./blocks.js";
+import { linkButton } from "./buttons.js";
+import { projectTrail, settingsButton } from "./projects.js";
 
 /**
  * What a project's two tabs share.
@@ -12,18 +13,12 @@ import { linkButton, page, tabs } from "./blocks.js";
  */
 export function projectPage({ scope, repositories }, tab, ...content) {
   const launch = may("launch") && linkButton("Launch", links.launcher(scope), { icon: "play" });
-  const head = {
-    title: nameOf(scope),
-    about: repositories[0] ?? "No repository",
-    actions: [settingsButton(scope), launch],
-  };
   return page(
     {
-      ...head,
-      trail: [
-        ["Projects", "#/projects"],
-        [scope, links.project(scope)],
-      ],
+      title: nameOf(scope),
+      about: repositories[0] ?? "No repository",
+      actions: [settingsButton(scope), launch],
+      trail: projectTrail(scope),
     },
     tabs(
       "Project",

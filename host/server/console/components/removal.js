@@ -1,7 +1,8 @@
 import { remove } from "../lib/api.js";
-import { refresh } from "../lib/router.js";
-import { button, done } from "./blocks.js";
+import { button } from "./buttons.js";
 import { confirm } from "./dialog.js";
+import { refresh } from "./router.js";
+import { done } from "./toast.js";
 
 /**
  * A row's button that deletes what the row stands for, after asking.

@@ -1,6 +1,7 @@
 import { fill, h, newId } from "../lib/dom.js";
 import { linesOf } from "../lib/format.js";
-import { badge, button, cluster, muted } from "./blocks.js";
+import { badge, cluster, muted } from "./blocks.js";
+import { button } from "./buttons.js";
 import { field, input, options } from "./forms.js";
 
 /** @param {Api.Secret | undefined} secret @param {string} scope */

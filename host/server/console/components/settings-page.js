@@ -1,7 +1,8 @@
 import { links } from "../lib/links.js";
 import { chain, isProject, levelOf, nameOf } from "../lib/scopes.js";
 import { reaches } from "../lib/session.js";
-import { badge, linkButton, page, tabs } from "./blocks.js";
+import { badge, page, tabs } from "./blocks.js";
+import { linkButton } from "./buttons.js";
 
 /** @param {string} scope @returns {[string, string][]} */
 export const settingsTrail = (scope) => [

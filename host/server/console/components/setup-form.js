@@ -2,12 +2,11 @@ import { Problem, path, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { facts, prose } from "../lib/format.js";
 import { links } from "../lib/links.js";
-import { go } from "../lib/router.js";
-import { storedValues } from "../pages/environment.js";
-import { storeSecret } from "../pages/secrets.js";
-import { body, card, linkButton, muted } from "./blocks.js";
+import { describeHosts, hostsOf, storeSecret, storeVariables, storedValues } from "../lib/values.js";
+import { body, card, muted, panel } from "./blocks.js";
+import { linkButton } from "./buttons.js";
 import { checkbox, field, form, input, labelled, pair, radios, valueInput, valueOf } from "./forms.js";
-import { storeVariables } from "./variable-row.js";
+import { go } from "./router.js";
 
 const [LOGIN_USER, LOGIN_PASSWORD] = ["APP_LOGIN_USER", "APP_LOGIN_PASSWORD"];
 
@@ -17,7 +16,7 @@ function needField(need, isStored) {
   const reach = need.store_as === "secret" ? "only install steps get it" : "the app and the agent get it";
   const help = facts(
     prose(need.found),
-    need.hosts.length ? `sent only to ${need.hosts.join(", ")}` : reach,
+    describeHosts(need) ?? reach,
     isStored ? "leave it empty to keep the stored value" : need.optional && "optional",
   );
   return {
@@ -74,8 +73,7 @@ export async function setupForm({ scope, needs, existing_profile }, repository, 
     for (const { need, value } of fields
       .filter((it) => it.value())
       .sort((a, b) => +b.need.optional - +a.need.optional)) {
-      const hosts = need.hosts.length ? need.hosts : undefined;
-      if (need.store_as === "secret") await storeSecret(scope, need.name, value(), hosts);
+      if (need.store_as === "secret") await storeSecret(scope, need.name, value(), hostsOf(need));
       else await storeVariables(scope, [{ name: need.name, value: value(), sensitive: true }]);
     }
     await post(path`setups/${id}/run`, { wait: false });
@@ -97,6 +95,6 @@ export async function setupForm({ scope, needs, existing_profile }, repository, 
         pair(field("User", user), field("Password", password, hasLogin && "Leave it empty to keep the stored one.")),
       ),
     ),
-    consent && h("div", { class: "card" }, body(consent.element)),
+    consent && panel(body(consent.element)),
   );
 }

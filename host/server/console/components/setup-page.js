@@ -1,6 +1,6 @@
 import { h } from "../lib/dom.js";
-import { links } from "../lib/links.js";
 import { page } from "./blocks.js";
+import { projectTrail } from "./projects.js";
 
 const SCREENS = ["Secrets and login", "Run and prove"];
 
@@ -12,14 +12,7 @@ const SCREENS = ["Secrets and login", "Run and prove"];
  */
 export const setupPage = (scope, screen, ...content) =>
   page(
-    {
-      title: "Set up the sandbox",
-      trail: [
-        ["Projects", "#/projects"],
-        [scope, links.project(scope)],
-      ],
-      narrow: true,
-    },
+    { title: "Set up the sandbox", trail: projectTrail(scope), narrow: true },
     h(
       "ol",
       { class: "stepper" },

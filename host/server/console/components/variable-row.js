@@ -1,12 +1,14 @@
-import { patch, path } from "../lib/api.js";
+import { path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { code, count, facts } from "../lib/format.js";
-import { refresh } from "../lib/router.js";
 import { may } from "../lib/session.js";
-import { storeSecret } from "../pages/secrets.js";
-import { badge, button, done, row } from "./blocks.js";
+import { describeHosts, hostsOf, storeSecret, storeVariables } from "../lib/values.js";
+import { badge, row } from "./blocks.js";
+import { button } from "./buttons.js";
 import { checkbox, field, form, labelled, valueInput, valueOf } from "./forms.js";
 import { removeButton } from "./removal.js";
+import { refresh } from "./router.js";
+import { done } from "./toast.js";
 
 /**
  * @typedef {object} Item A value that a project has or needs.
@@ -17,9 +19,6 @@ import { removeButton } from "./removal.js";
  * @property {string} [about]
  * @property {HTMLElement} [otherwise] Its badge while nothing is stored.
  */
-
-/** @param {string} scope @param {{name: string, value: string, sensitive: boolean}[]} variables */
-export const storeVariables = (scope, variables) => patch(path`scopes/${scope}/variables`, { variables });
 
 /** Says how far a change has reached. @param {Api.ChangedVariables} changed */
 export function reportSaved({ names, reached, unreached, warnings }) {
@@ -66,8 +65,10 @@ export function variableRow(scope, item) {
   function open() {
     const fields = valueFields(`Value of ${name}`, item);
     const submit = async () => {
-      if (isSecret) done(`Stored ${name}`, (await storeSecret(scope, name, fields.read().value)).warnings);
-      else reportSaved(await storeVariables(scope, [{ name, ...fields.read() }]));
+      // The row says where the value goes, so one that overrides an inherited value is bound as that was.
+      const hosts = stored?.scope === scope ? undefined : hostsOf(stored);
+      if (isSecret) done(`Stored ${name}`, (await storeSecret(scope, name, fields.read().value, hosts)).warnings);
+      else reportSaved(await storeVariables(scope, [{ name, hosts, ...fields.read() }]));
       close();
       await refresh();
     };
@@ -87,13 +88,12 @@ export function variableRow(scope, item) {
   const edit = button("Edit", () => (editor?.isConnected ? close() : open()), { look: "quiet", name: `Edit ${name}` });
   edit.ariaExpanded = "false";
   const kind = isSecret ? "Secret" : text === null && "Sensitive";
-  const hosts = !!stored?.hosts?.length && `sent only to ${stored.hosts.join(", ")}`;
   const element = row({
     title: code(name),
     detail: facts(
       !!text && h("span", { class: "mono clipped" }, text),
       stored && kind,
-      hosts,
+      describeHosts(stored),
       stored && stored.scope !== scope && `from ${stored.scope}`,
       about,
     ),

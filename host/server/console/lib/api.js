@@ -31,17 +31,29 @@ export function url(route, query = {}) {
   return `/v1/${route}${given.length ? `?${new URLSearchParams(given)}` : ""}`;
 }
 
+/** A request that was refused for its session leads to the sign-in page. @param {Problem} problem */
+export function noticeSignOut({ status, code }) {
+  if (status === 401 || code === "http.csrf") dispatchEvent(new Event("signedout"));
+}
+
+/** Gives an answer that is a success, and throws any other. @param {string} address @param {RequestInit} options */
+export async function request(address, options) {
+  const response = await fetch(address, options).catch(() => {
+    throw new Problem({ detail: "the server did not answer", hint: "check that `prestage serve` is running" });
+  });
+  if (response.ok) return response;
+  const said = await response.json().catch(() => ({ detail: `the server answered with status ${response.status}` }));
+  const problem = new Problem({ ...said, status: response.status });
+  const isSigningIn = options.method === "POST" && address === url("session");
+  if (!isSigningIn) noticeSignOut(problem);
+  throw problem;
+}
+
 /** @param {string} method @param {string} address @param {unknown} [body] @returns {Promise<any>} */
 async function send(method, address, body) {
   const headers = { "Content-Type": "application/json", "X-CSRF-Token": localStorage.getItem(CSRF) ?? "" };
-  const response = await fetch(address, { method, headers, body: JSON.stringify(body) }).catch(() => {
-    throw new Problem({ detail: "the server did not answer", hint: "check that `prestage serve` is running" });
-  });
-  if (response.ok) return response.status === 204 ? null : response.json();
-  const problem = await response.json().catch(() => ({ detail: `the server answered with status ${response.status}` }));
-  const isSigningIn = method === "POST" && address === url("session");
-  if (!isSigningIn && (response.status === 401 || problem.code === "http.csrf")) dispatchEvent(new Event("signedout"));
-  throw new Problem({ ...problem, status: response.status });
+  const response = await request(address, { method, headers, body: JSON.stringify(body) });
+  return response.status === 204 ? null : response.json();
 }
 
 /** @param {string} route @param {Query} [query] */

@@ -33,3 +33,7 @@ export const listScopes = async () => (await list("scopes")).map((it) => it.scop
 
 /** @param {Api.Project} project */
 export const repositoryOf = ({ repositories: [url] }) => (url ? { url } : null);
+
+/** The profiles that a launch in this scope may name, narrowest first. @param {string} scope @param {Api.Profile[]} profiles */
+export const usableProfiles = (scope, profiles) =>
+  chain(scope).flatMap((level) => profiles.filter((it) => it.scope === level && !it.archived));

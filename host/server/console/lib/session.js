@@ -1,7 +1,7 @@
 import { get } from "./api.js";
 
 /** @type {Api.Role[]} */
-export const ROLES = ["view", "launch", "admin"];
+const ROLES = ["view", "launch", "admin"];
 
 /** @type {Api.Token} */
 export let me;

@@ -16,7 +16,6 @@ const TONES = {
   ready: "good",
   failed: "bad",
   warning: "warning",
-
   plugin_failed: "warning",
   credential_found: "warning",
   connection_blocked: "warning",
@@ -83,8 +82,10 @@ export class Story {
         [attempt.doing, attempt.progress] = [event.name, undefined];
         return attempt.note((attempt.step = { text: event.name, start: time, tone: "busy", isStep: true }));
       case "step_finished":
-        if (attempt.step) attempt.step.end = attempt.step.start + event.duration_ms;
-        if (attempt.step) attempt.step.tone = event.ok ? "good" : "bad";
+        if (attempt.step) {
+          attempt.step.end = attempt.step.start + event.duration_ms;
+          attempt.step.tone = event.ok ? "good" : "bad";
+        }
         if (!event.ok) attempt.failedStep = event.name;
         attempt.step = undefined;
         return;

@@ -1,12 +1,13 @@
-import { badge, body, card, done, row, rows } from "../components/blocks.js";
+import { badge, body, card, panel, row, rows } from "../components/blocks.js";
 import { field, form, input, radios } from "../components/forms.js";
 import { projectPage } from "../components/project-page.js";
 import { removeButton } from "../components/removal.js";
+import { refresh } from "../components/router.js";
+import { done } from "../components/toast.js";
 import { variableRow } from "../components/variable-row.js";
 import { get, list, path, put, remove } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, facts, size, when } from "../lib/format.js";
-import { refresh } from "../lib/router.js";
 import { inEffect } from "../lib/scopes.js";
 import { may } from "../lib/session.js";
 import { joinWords, splitWords } from "../lib/words.js";
@@ -96,7 +97,7 @@ function presetSettings(scope, { agent, key, program, signed_in, files, bytes },
   );
 }
 
-/** @type {import("../lib/router.js").Page} */
+/** @type {import("../components/router.js").Page} */
 export async function agentPage({ params: { scope } }) {
   const [project, shown, variables] = await Promise.all([
     get(path`scopes/${scope}`),
@@ -106,7 +107,7 @@ export async function agentPage({ params: { scope } }) {
   return projectPage(
     project,
     "Agent",
-    h("div", { class: "card" }, body(choiceForm(scope, shown))),
+    panel(body(choiceForm(scope, shown))),
     presetSettings(scope, shown, inEffect(scope, variables)),
   );
 }

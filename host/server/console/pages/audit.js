@@ -1,4 +1,5 @@
-import { badge, button, empty, listing, page, row } from "../components/blocks.js";
+import { badge, empty, listing, page, row } from "../components/blocks.js";
+import { button } from "../components/buttons.js";
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { code, facts, when } from "../lib/format.js";
@@ -11,7 +12,7 @@ const entryRow = ({ action, subject, scope, caller, time, outcome }) =>
     aside: outcome !== "done" && badge(outcome, "warning"),
   });
 
-/** @type {import("../lib/router.js").Page} */
+/** @type {import("../components/router.js").Page} */
 export async function auditPage() {
   let { items, next } = await get("audit");
   const entries = listing(

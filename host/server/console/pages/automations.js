@@ -1,12 +1,16 @@
-import { badge, body, button, copyable, done, empty, listing, muted, page, row } from "../components/blocks.js";
+import { badge, body, empty, listing, muted, page, row } from "../components/blocks.js";
+import { button, copyable } from "../components/buttons.js";
 import { dialog } from "../components/dialog.js";
 import { NAME, field, input, pair, select } from "../components/forms.js";
+import { reportIn } from "../components/notices.js";
 import { describeChoice, profileChoice } from "../components/profile-choice.js";
 import { removeButton } from "../components/removal.js";
+import { refresh } from "../components/router.js";
+import { done } from "../components/toast.js";
 import { get, list, path, post } from "../lib/api.js";
+import { h } from "../lib/dom.js";
 import { code, facts, prose, when } from "../lib/format.js";
 import { links } from "../lib/links.js";
-import { refresh } from "../lib/router.js";
 import { listProjects } from "../lib/scopes.js";
 import { may } from "../lib/session.js";
 import { joinWords, splitWords } from "../lib/words.js";
@@ -20,7 +24,8 @@ async function newAutomation(projects) {
     input({ value: Intl.DateTimeFormat().resolvedOptions().timeZone }),
   ];
   const webhook = input({ class: "mono" });
-  project.onchange = () => choice.offer(project.value);
+  const trouble = h("div", { class: "slot" });
+  project.onchange = () => reportIn(trouble, choice.offer(project.value));
   await choice.offer(project.value);
   const submit = async () => {
     const automation = {
@@ -38,6 +43,7 @@ async function newAutomation(projects) {
     { title: "New automation", action: "Add", submit, after: refresh },
     field("Name", name),
     pair(field("Project", project), field("Sandbox profile", choice.element)),
+    trouble,
     field("Agent's command", agent),
     pair(field("Schedule", cron, "As in a crontab. Optional."), field("Time zone", zone)),
     field("Webhook secret's name", webhook, "A stored secret that signs its webhook's requests. Optional."),
@@ -87,7 +93,7 @@ const automationRow = ({ name, scope, choice, agent, schedule, webhook_secret })
     ],
   });
 
-/** @type {import("../lib/router.js").Page} */
+/** @type {import("../components/router.js").Page} */
 export async function automationsPage() {
   const [automations, projects] = await Promise.all([list("automations"), listProjects()]);
   const add = () => newAutomation(projects.map((it) => it.scope));

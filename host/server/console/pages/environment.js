@@ -1,30 +1,22 @@
-import {
-  badge,
-  body,
-  button,
-  card,
-  empty,
-  later,
-  linkButton,
-  muted,
-  notice,
-  problem,
-  row,
-  rows,
-} from "../components/blocks.js";
+import { badge, body, card, empty, muted, panel, rows } from "../components/blocks.js";
+import { button, linkButton } from "../components/buttons.js";
 import { dialog } from "../components/dialog.js";
+import { findings } from "../components/findings.js";
 import { field, input, textarea } from "../components/forms.js";
+import { later, notice, problem } from "../components/notices.js";
+import { profileLink } from "../components/profiles.js";
 import { projectPage } from "../components/project-page.js";
-import { reportSaved, storeVariables, valueFields, variableRow } from "../components/variable-row.js";
-import { get, list, path, post } from "../lib/api.js";
+import { refresh } from "../components/router.js";
+import { reportSaved, valueFields, variableRow } from "../components/variable-row.js";
+import { get, path, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { code, facts, sentence, when } from "../lib/format.js";
+import { sentence, when } from "../lib/format.js";
 import { links } from "../lib/links.js";
-import { refresh } from "../lib/router.js";
-import { inEffect, repositoryOf } from "../lib/scopes.js";
+import { repositoryOf } from "../lib/scopes.js";
 import { may } from "../lib/session.js";
+import { storeVariables, storedValues } from "../lib/values.js";
 
-/** @typedef {{variables: Map<string, Api.Variable>, secrets: Map<string, Api.Secret>}} Stored */
+/** @import { Stored } from "../lib/values.js" */
 
 const SCAN_KEPT_MILLIS = 5 * 60_000;
 const SUPPLIES = {
@@ -38,17 +30,9 @@ const SUPPLIES = {
 /** The last scan, so that saving a value does not fetch the repository again. @type {{key: string, at: number, scan: Api.Scan} | undefined} */
 let last;
 
-/** @param {string} scope @returns {Promise<Stored>} */
-export async function storedValues(scope) {
-  const [variables, secrets] = await Promise.all([list("variables", { scope }), list("secrets", { scope })]);
-  return { variables: inEffect(scope, variables), secrets: inEffect(scope, secrets) };
-}
-
 /** @param {Api.SetupRun | undefined} run @param {Api.Profile | null} profile @param {HTMLElement | false} setUp */
 function statusLine(run, profile, setUp) {
-  const runs = profile
-    ? ["Launches run ", h("a", { href: links.profile(profile) }, profile.name), ` of ${profile.scope}.`]
-    : "Launches run no script.";
+  const runs = profile ? ["Launches run ", profileLink(profile), ` of ${profile.scope}.`] : "Launches run no script.";
   const lines = {
     ready: () => notice("good", ["Set up and proven ", run && when(run.created)], runs),
     running: () => notice("busy", "Setup is under way"),
@@ -107,47 +91,7 @@ function variableRows(scope, { variables, secrets }, found) {
   return all.length ? rows(all) : body(muted("No variables yet."));
 }
 
-/** @param {Api.Scan} scan @param {string | false} editAt Where the commands that launches run are edited. */
-function findings({ projects, services, pins, warnings }, editAt) {
-  /** @param {string} title @param {import("../lib/dom.js").Child} detail */
-  const item = (title, detail) =>
-    row({ title, detail, aside: editAt && linkButton("Edit", editAt, { look: "quiet", name: `Edit ${title}` }) });
-  const commands = projects.flatMap((project) =>
-    /** @type {const} */ (["install", "build", "migrate", "start", "test"]).flatMap((step) => {
-      const [command, place] = [project[step], project.dir === "." ? "" : ` in ${project.dir}`];
-      return command
-        ? item(
-            `${step[0].toUpperCase()}${step.slice(1)}${place}`,
-            facts(code(command), step === "start" && project.url),
-          )
-        : [];
-    }),
-  );
-  const items = [
-    ...pins.map(({ tool, version, file, line }) =>
-      row({ title: `${tool} ${version}`, detail: `Pinned in ${file}:${line}` }),
-    ),
-    ...commands,
-    ...services.map(({ name, image, ports, file, line }) =>
-      item(
-        `Service ${name}`,
-        facts(image && code(image), ports.length > 0 && `port ${ports.join(", ")}`, `${file}:${line}`),
-      ),
-    ),
-  ];
-  return [
-    card(
-      {
-        title: "Commands and services",
-        about: "What the scan found in the repository. Launches run what the profile says.",
-      },
-      items.length ? rows(items) : body(muted("The scan found nothing to run.")),
-    ),
-    ...warnings.map(({ message, file, line }) => notice("warning", sentence(message), file && `${file}:${line}`)),
-  ];
-}
-
-/** @type {import("../lib/router.js").Page} */
+/** @type {import("../components/router.js").Page} */
 export async function environmentPage({ params: { scope } }) {
   /** @type {[Api.Project, Api.Explanation, Stored, {items: Api.SetupRun[]}]} */
   const [
@@ -172,11 +116,7 @@ export async function environmentPage({ params: { scope } }) {
   if (hasRepository && !profile && !hasValues && !run?.launches.length && run?.status !== "running") {
     const text = "Prestage scans the repository, asks for the secrets that it needs, and proves that the app runs.";
     const start = canEdit && linkButton("Get started", setup, { look: "primary" });
-    return projectPage(
-      project,
-      "Environment",
-      h("div", { class: "card" }, empty("box", "Set up the sandbox", text, start)),
-    );
+    return projectPage(project, "Environment", panel(empty("box", "Set up the sandbox", text, start)));
   }
 
   const editAt = canEdit && (profile ? links.profile(profile) : links.settings(scope, "new-profile"));

@@ -1,11 +1,11 @@
-import { body, button, card, cluster, copyable, muted, notice, page, problem } from "../components/blocks.js";
+import { body, card, cluster, muted, page } from "../components/blocks.js";
+import { copyable } from "../components/buttons.js";
 import { callsView } from "../components/calls.js";
-import { dialog } from "../components/dialog.js";
-import { checkbox, labelled } from "../components/forms.js";
+import { controls } from "../components/launch-controls.js";
 import { statusBadge } from "../components/launch-rows.js";
 import { liveLaunch } from "../components/live-launch.js";
-import { toast } from "../components/toast.js";
-import { get, path, post, remove } from "../lib/api.js";
+import { notice, reportIn } from "../components/notices.js";
+import { get, path } from "../lib/api.js";
 import { every, fill, h, update } from "../lib/dom.js";
 import { code, count, duration, facts, sentence, when } from "../lib/format.js";
 import { links } from "../lib/links.js";
@@ -13,7 +13,7 @@ import { may } from "../lib/session.js";
 
 /** @import { Story } from "../lib/story.js" */
 
-const POLL_MILLIS = 2000;
+const [POLL_MILLIS, PAUSE_MILLIS] = [2000, 200];
 
 /** What went wrong, by the step that it went wrong in. @param {Api.Launch} launch @param {Story} story */
 function troubles({ error, warnings = [] }, { latest }) {
@@ -58,51 +58,17 @@ function details({ scope, repository, profile, image, backend, warm }, story) {
   );
 }
 
-/** @param {Api.Launch} launch @param {() => Promise<void>} reload */
-function controls({ id, status, work }, reload) {
-  /** @param {string} verb @param {object} [fields] */
-  const order = (verb, fields) => post(path`launches/${id}/${verb}`, fields).finally(reload);
-  const restart = () => {
-    const force = checkbox();
-    // The page behind shows the new setup as it runs.
-    const after = () =>
-      order("restart", { force: force.checked }).catch((error) => toast(problem(error), { stays: true }));
-    dialog(
-      { title: "Restart in a fresh sandbox?", action: "Restart", submit() {}, after },
-      muted(
-        "Setup runs again. The agent's commits, edits and new files carry over. Running processes, ignored files and " +
-          "anything outside the repository do not.",
-      ),
-      labelled(force, "Go on even if some work cannot be carried over"),
-    );
-  };
-  const discard = () => {
-    const force = checkbox();
-    const submit = () => remove(path`launches/${id}`, { force: force.checked });
-    dialog(
-      { title: "Remove this sandbox?", action: "Remove", submit, after: reload, isDangerous: true },
-      muted("Its files are deleted. Its timeline and output stay."),
-      !["none", "pulled"].includes(work) && labelled(force, "Also delete work that has not been pulled or pushed"),
-    );
-  };
-  const isKept = status === "ready" || status === "stopped";
-  return [
-    status === "stopped" && button("Start", () => order("start"), { look: "primary", icon: "play" }),
-    isKept && button("Restart", restart, { icon: "restart" }),
-    (status === "ready" || status === "starting") && button("Stop", () => order("stop"), { icon: "stop" }),
-    isKept && button("Remove", discard, { look: "quiet" }),
-  ];
-}
-
-/** @type {import("../lib/router.js").Page} */
+/** @type {import("../components/router.js").Page} */
 export async function launchPage({ params, signal }) {
   /** Only `id` and `status` are there until it is on record. @type {Api.Launch} */
   let launch = await get(path`launches/${params.id}`);
   const { id } = launch;
   const [status, about, actions] = [h("span"), h("span"), cluster()];
   const [warning, names, summary, calls] = [h("div", { class: "slot" }), body(), body(), callsView(id)];
+  const trouble = h("div", { class: "slot" });
   const onRefusal = () => {
-    launch = { ...launch, status: "failed" };
+    // Only a launch that never came on record has no other way to tell that it failed.
+    if (!launch.scope) launch = { ...launch, status: "failed" };
     draw();
   };
   const live = liveLaunch(id, signal, { onChange: reload, onRefusal });
@@ -128,32 +94,32 @@ export async function launchPage({ params, signal }) {
     if (hadFocus) document.querySelector("h1")?.focus({ preventScroll: true });
   }
 
+  async function catchUp() {
+    while (isStale && !signal.aborted) {
+      isStale = false;
+      launch = await get(path`launches/${id}`);
+      draw();
+      if (launch.scope) await calls.load(live.story.calls, launch.status === "ready" && may("launch"));
+      await new Promise((resume) => setTimeout(resume, PAUSE_MILLIS));
+    }
+  }
+
   /** One request at a time, and one more if anything happened meanwhile. */
   async function reload() {
     isStale = true;
     if (isLoading) return;
     isLoading = true;
-    try {
-      while (isStale && !signal.aborted) {
-        isStale = false;
-        launch = await get(path`launches/${id}`);
-        draw();
-        if (launch.scope) await calls.load(live.story.calls, launch.status === "ready" && may("launch"));
-        await new Promise((resume) => setTimeout(resume, 200));
-      }
-    } catch {
-      // The stream reports a server that is away.
-    } finally {
-      isLoading = false;
-    }
+    await reportIn(trouble, catchUp(), "warning");
+    isLoading = false;
   }
 
-  // A call that has begun is on no timeline yet.
-  every(POLL_MILLIS, signal, () => launch.status === "ready" && reload());
+  // A call that has begun is on no timeline yet, and no event may follow a request that failed.
+  every(POLL_MILLIS, signal, () => (launch.status === "ready" || trouble.hasChildNodes()) && reload());
   draw();
   return page(
     { title: `Launch ${id}`, trail: [["Launches", "#/launches"]], badge: status, about, actions },
     live.status,
+    trouble,
     warning,
     h(
       "div",

@@ -1,36 +1,19 @@
-import { body, card, empty, linkButton, page, problem, rows } from "../components/blocks.js";
+import { body, card, empty, page, panel, rows } from "../components/blocks.js";
+import { linkButton } from "../components/buttons.js";
 import { disclosure, field, form, input, pair, select } from "../components/forms.js";
+import { lastProject, launch } from "../components/launch-controls.js";
 import { launchRow } from "../components/launch-rows.js";
+import { reportIn } from "../components/notices.js";
 import { profileChoice } from "../components/profile-choice.js";
-import { get, path, post } from "../lib/api.js";
+import { profileLink } from "../components/profiles.js";
+import { noProjects } from "../components/projects.js";
+import { get, path } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { facts } from "../lib/format.js";
-import { links } from "../lib/links.js";
-import { go } from "../lib/router.js";
-import { listProjects, repositoryOf } from "../lib/scopes.js";
+import { listProjects } from "../lib/scopes.js";
 import { may } from "../lib/session.js";
-import { noProjects } from "./projects.js";
 
-const LAST_PROJECT = "prestage.project";
 const RECENT = 6;
-
-/**
- * Starts a launch and opens its page.
- * @param {Api.Project} project
- * @param {{choice?: Api.Choice, reference?: string | null}} settings
- */
-export async function launch(project, settings = {}) {
-  const request = {
-    scope: project.scope,
-    repository: repositoryOf(project),
-    agent: "project",
-    wait: false,
-    ...settings,
-  };
-  const { id } = await post("launches", request);
-  localStorage.setItem(LAST_PROJECT, project.scope);
-  go(links.launch(id));
-}
 
 /** @param {Api.Project[]} projects @param {string | null} first */
 function launchForm(projects, first) {
@@ -48,21 +31,13 @@ function launchForm(projects, first) {
     const query = typeof chosen === "string" ? { no_profile: chosen === "none" } : { profile: chosen.named };
     /** @type {Api.Explanation} */
     const { profile } = await get(path`scopes/${scope}/explanation`, query);
-    const runs = profile
-      ? ["Runs ", h("a", { href: links.profile(profile) }, profile.name), ` of ${profile.scope}`]
-      : "Runs no script";
+    const runs = profile ? ["Runs ", profileLink(profile), ` of ${profile.scope}`] : "Runs no script";
     if (turn === asked) fill(plan, facts(repositories[0] ?? "No repository", runs));
   }
 
-  /** @param {Promise<unknown>} work */
-  const watch = (work) =>
-    work.then(
-      () => fill(trouble),
-      (error) => fill(trouble, problem(error)),
-    );
-  const pick = () => watch(Promise.all([choice.offer(project().scope), explain()]));
+  const pick = () => reportIn(trouble, Promise.all([choice.offer(project().scope), explain()]));
   picker.onchange = pick;
-  choice.element.onchange = () => watch(explain());
+  choice.element.onchange = () => reportIn(trouble, explain());
   const submit = () => launch(project(), { choice: choice.value(), reference: reference.value.trim() || null });
   const element = form(
     { submit, action: "Launch", look: { icon: "play" } },
@@ -76,18 +51,14 @@ function launchForm(projects, first) {
   return pick().then(() => h("div", { class: "card launcher" }, body(element)));
 }
 
-/** @type {import("../lib/router.js").Page} */
+/** @type {import("../components/router.js").Page} */
 export async function launcherPage({ params }) {
   const [projects, recent] = await Promise.all([listProjects(), get("launches", { all: true, limit: RECENT })]);
   const content = !may("launch")
-    ? h(
-        "div",
-        { class: "card" },
-        empty("lock", "This token can only view", "Launching takes a token with the launch role."),
-      )
+    ? panel(empty("lock", "This token can only view", "Launching takes a token with the launch role."))
     : projects.length
-      ? await launchForm(projects, params.scope ?? localStorage.getItem(LAST_PROJECT))
-      : h("div", { class: "card" }, noProjects());
+      ? await launchForm(projects, params.scope ?? lastProject())
+      : panel(noProjects());
   const all = linkButton("All launches", "#/launches", { look: "quiet" });
   return page(
     {

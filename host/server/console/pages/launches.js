@@ -1,15 +1,17 @@
-import { button, empty, linkButton, listing, page } from "../components/blocks.js";
+import { empty, listing, page } from "../components/blocks.js";
+import { button, linkButton } from "../components/buttons.js";
 import { checkbox, labelled } from "../components/forms.js";
 import { launchRow } from "../components/launch-rows.js";
+import { reportIn } from "../components/notices.js";
 import { get } from "../lib/api.js";
 import { every, h, update } from "../lib/dom.js";
 import { may } from "../lib/session.js";
 
 const [PAGE, MOST, POLL_MILLIS] = [50, 1000, 3000];
 
-/** @type {import("../lib/router.js").Page} */
+/** @type {import("../components/router.js").Page} */
 export async function launchesPage({ signal }) {
-  const [all, launches] = [checkbox(true), h("div")];
+  const [all, launches, trouble] = [checkbox(true), h("div"), h("div", { class: "slot" })];
   let limit = PAGE;
   const more = button("Show more", () => load((limit += PAGE)));
 
@@ -26,11 +28,15 @@ export async function launchesPage({ signal }) {
     more.hidden = !next || limit >= MOST;
   }
 
-  // A list that could not be renewed stays as it was.
-  const renew = () => load(limit).catch(() => {});
+  const renew = () => reportIn(trouble, load(limit), "warning");
   all.onchange = renew;
   await load(limit);
   every(POLL_MILLIS, signal, renew);
   const actions = labelled(all, "Include failed and removed");
-  return page({ title: "Launches", about: "Every sandbox, newest first.", actions }, launches, h("div", {}, more));
+  return page(
+    { title: "Launches", about: "Every sandbox, newest first.", actions },
+    trouble,
+    launches,
+    h("div", {}, more),
+  );
 }

@@ -1,14 +1,15 @@
-import { body, done, linkButton, page } from "../components/blocks.js";
+import { body, page, panel } from "../components/blocks.js";
+import { linkButton } from "../components/buttons.js";
 import { NAME, disclosure, field, form, input, pair, valueInput, valueOf } from "../components/forms.js";
+import { CREDENTIAL_HELP } from "../components/projects.js";
+import { go } from "../components/router.js";
+import { done } from "../components/toast.js";
 import { Problem, path, put } from "../lib/api.js";
-import { h } from "../lib/dom.js";
 import { links } from "../lib/links.js";
-import { go } from "../lib/router.js";
 import { listProjects } from "../lib/scopes.js";
 import { me } from "../lib/session.js";
-import { CREDENTIAL_HELP } from "./repository.js";
 
-/** @type {import("../lib/router.js").Page} */
+/** @type {import("../components/router.js").Page} */
 export async function newProjectPage() {
   const projects = await listProjects();
   const [given, likely] = [me.scope?.split("/") ?? [], projects.at(-1)?.scope.split("/").slice(0, 2) ?? []];
@@ -42,9 +43,7 @@ export async function newProjectPage() {
   const about = "Name its repository. The next two screens set its sandbox up.";
   return page(
     { title: "New project", trail: [["Projects", "#/projects"]], about, narrow: true },
-    h(
-      "div",
-      { class: "card" },
+    panel(
       body(
         form(
           { submit, action: "Add and continue", others: linkButton("Cancel", "#/projects") },

@@ -1,11 +1,13 @@
-import { badge, button, done, empty, listing, page, row } from "../components/blocks.js";
+import { badge, empty, listing, page, row } from "../components/blocks.js";
+import { button } from "../components/buttons.js";
 import { dialog } from "../components/dialog.js";
 import { field, input, radios, select, textarea } from "../components/forms.js";
 import { removeButton } from "../components/removal.js";
+import { refresh } from "../components/router.js";
+import { done } from "../components/toast.js";
 import { Problem, list, path, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { facts, linesOf } from "../lib/format.js";
-import { refresh } from "../lib/router.js";
 import { listScopes } from "../lib/scopes.js";
 import { may } from "../lib/session.js";
 
@@ -13,7 +15,7 @@ import { may } from "../lib/session.js";
 const base64 = (file) =>
   new Promise((resolve, reject) => {
     const reader = new FileReader();
-    reader.onload = () => resolve(String(reader.result).replace(/^.*,/, ""));
+    reader.onload = () => resolve(String(reader.result).split(",")[1] ?? "");
     reader.onerror = () => reject(new Problem({ detail: `could not read ${file.name}` }));
     reader.readAsDataURL(file);
   });
@@ -75,7 +77,7 @@ const pluginRow = ({ scope, manifest: { name, version, description }, detector, 
       removeButton(name, `Launches in ${scope} stop using it.`, () => path`scopes/${scope}/plugins/${name}`),
   });
 
-/** @type {import("../lib/router.js").Page} */
+/** @type {import("../components/router.js").Page} */
 export async function pluginsPage() {
   const [plugins, scopes] = await Promise.all([list("plugins"), listScopes()]);
   const actions =

@@ -1,16 +1,19 @@
-import { badge, body, card, done, linkButton, muted, notice, page } from "../components/blocks.js";
+import { badge, body, card, muted, page, panel } from "../components/blocks.js";
+import { linkButton } from "../components/buttons.js";
 import { confirm } from "../components/dialog.js";
 import { NAME, checkbox, field, form, input, labelled } from "../components/forms.js";
+import { notice } from "../components/notices.js";
 import { BLANK, profileFields } from "../components/profile-fields.js";
+import { archiveButton } from "../components/profiles.js";
+import { go, guardEdits } from "../components/router.js";
 import { settingsTrail } from "../components/settings-page.js";
+import { done } from "../components/toast.js";
 import { get, list, patch, path, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { code, facts, prose, when } from "../lib/format.js";
 import { links } from "../lib/links.js";
-import { go, guardEdits } from "../lib/router.js";
 import { chain, inEffect } from "../lib/scopes.js";
 import { may, me, reaches } from "../lib/session.js";
-import { archiveButton } from "./profiles.js";
 
 /** @param {Api.Example[]} examples @param {ReturnType<typeof profileFields>["script"]} script */
 function examplesCard(examples, script) {
@@ -48,7 +51,7 @@ const guide = () =>
     ),
   );
 
-/** @type {import("../lib/router.js").Page} */
+/** @type {import("../components/router.js").Page} */
 export async function profilePage({ params: { scope, name }, signal }) {
   // A token sees a wider level's profile through its own scope.
   const from = reaches(scope) ? scope : (me.scope ?? scope);
@@ -97,7 +100,7 @@ export async function profilePage({ params: { scope, name }, signal }) {
       `Mark as the default of ${scope}`,
       "A level's only profile is its default even without the mark.",
     );
-  const identity = (!profile || mark) && h("div", { class: "card" }, body(!profile && field("Name", newName), mark));
+  const identity = (!profile || mark) && panel(body(!profile && field("Name", newName), mark));
   const editor = form(
     { submit, action: canEdit && "Save", others: canEdit && linkButton("Cancel", links.settings(scope)) },
     h(

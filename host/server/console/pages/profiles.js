@@ -1,23 +1,15 @@
-import { badge, button, card, done, empty, linkButton, notice, row, rows } from "../components/blocks.js";
+import { badge, card, empty, row, rows } from "../components/blocks.js";
+import { button, linkButton } from "../components/buttons.js";
+import { notice } from "../components/notices.js";
+import { archiveButton } from "../components/profiles.js";
+import { refresh } from "../components/router.js";
 import { settingsPage } from "../components/settings-page.js";
-import { Problem, get, list, patch, path, post } from "../lib/api.js";
+import { done } from "../components/toast.js";
+import { get, list, patch, path } from "../lib/api.js";
 import { code, facts, prose } from "../lib/format.js";
 import { links } from "../lib/links.js";
-import { refresh } from "../lib/router.js";
-import { chain, isProject } from "../lib/scopes.js";
+import { isProject, usableProfiles } from "../lib/scopes.js";
 import { may } from "../lib/session.js";
-
-/** @param {Api.Profile} profile @param {() => boolean} isEdited */
-export function archiveButton({ scope, name, archived }, isEdited = () => false) {
-  const [verb, did] = archived ? ["Restore", "Restored"] : ["Archive", "Archived"];
-  const act = async () => {
-    if (isEdited())
-      throw new Problem({ detail: "this profile has edits that are not saved", hint: "save or cancel them first" });
-    done(`${did} ${name}`, (await post(path`scopes/${scope}/profiles/${name}/${verb.toLowerCase()}`)).warnings);
-    await refresh();
-  };
-  return button(verb, act, { look: "quiet", name: `${verb} ${name}` });
-}
 
 /** @param {Api.Profile} profile */
 function defaultButton({ scope, name }) {
@@ -36,7 +28,7 @@ function verdict(scope, { profile, reason }) {
   return notice("info", title, prose(`${reason}.`));
 }
 
-/** @type {import("../lib/router.js").Page} */
+/** @type {import("../components/router.js").Page} */
 export async function profilesPage({ params: { scope } }) {
   /** @type {[Api.Profile[], Api.Explanation]} */
   const [profiles, explanation] = await Promise.all([
@@ -62,9 +54,7 @@ export async function profilesPage({ params: { scope } }) {
 
   const own = profiles.filter((it) => it.scope === scope);
   const [live, archived] = [false, true].map((state) => own.filter((it) => it.archived === state).map(profileRow));
-  const above = chain(scope)
-    .slice(1)
-    .flatMap((level) => profiles.filter((it) => it.scope === level && !it.archived));
+  const above = usableProfiles(scope, profiles).filter((it) => it.scope !== scope);
   const add =
     canEdit && linkButton("New profile", links.settings(scope, "new-profile"), { look: "primary", icon: "plus" });
   return settingsPage(

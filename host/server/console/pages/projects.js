@@ -1,22 +1,8 @@
-import { badge, card, empty, linkButton, page, row, rows } from "../components/blocks.js";
+import { badge, card, page, panel, row, rows } from "../components/blocks.js";
+import { newProjectButton, noProjects, settingsButton } from "../components/projects.js";
 import { list } from "../lib/api.js";
-import { h } from "../lib/dom.js";
 import { links } from "../lib/links.js";
 import { chain, isProject, nameOf } from "../lib/scopes.js";
-import { may, me, reaches } from "../lib/session.js";
-
-const addButton = () =>
-  may("admin") &&
-  !isProject(me.scope ?? "") &&
-  linkButton("New project", "#/new-project", { look: "primary", icon: "plus" });
-
-export const noProjects = () =>
-  empty("folder", "No projects yet", "Add a repository, and Prestage works out how to run it.", addButton());
-
-/** @param {string} scope */
-export const settingsButton = (scope) =>
-  reaches(scope) &&
-  linkButton("Settings", links.settings(scope), { look: "quiet", icon: "sliders", name: `Settings of ${scope}` });
 
 /** @param {Api.Project} project */
 function scopeRow({ scope, repositories }) {
@@ -28,7 +14,7 @@ function scopeRow({ scope, repositories }) {
   return element;
 }
 
-/** @type {import("../lib/router.js").Page} */
+/** @type {import("../components/router.js").Page} */
 export async function projectsPage() {
   /** @type {Api.Project[]} */
   const known = await list("scopes");
@@ -45,7 +31,7 @@ export async function projectsPage() {
   );
   const about = "A project inherits profiles and secrets from its workspace and its organization.";
   return page(
-    { title: "Projects", about, actions: known.length > 0 && addButton() },
-    known.length ? organizations : h("div", { class: "card" }, noProjects()),
+    { title: "Projects", about, actions: known.length > 0 && newProjectButton() },
+    known.length ? organizations : panel(noProjects()),
   );
 }

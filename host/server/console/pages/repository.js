@@ -1,12 +1,13 @@
-import { badge, button, card, done, empty, row, rows } from "../components/blocks.js";
+import { badge, card, empty, row, rows } from "../components/blocks.js";
+import { button } from "../components/buttons.js";
 import { confirm, dialog } from "../components/dialog.js";
 import { field, input, valueInput, valueOf } from "../components/forms.js";
+import { CREDENTIAL_HELP } from "../components/projects.js";
+import { refresh } from "../components/router.js";
 import { settingsPage } from "../components/settings-page.js";
+import { done } from "../components/toast.js";
 import { get, path, put, remove } from "../lib/api.js";
-import { refresh } from "../lib/router.js";
 import { may } from "../lib/session.js";
-
-export const CREDENTIAL_HELP = "The server clones, scans and pushes with it. It never enters a sandbox.";
 
 /** @param {string} scope @param {string} repository */
 function askForCredential(scope, repository) {
@@ -31,7 +32,7 @@ function askForRepository(scope) {
   dialog({ title: "Add a repository", action: "Add", submit, after: refresh }, field("Repository URL", url));
 }
 
-/** @type {import("../lib/router.js").Page} */
+/** @type {import("../components/router.js").Page} */
 export async function repositoryPage({ params: { scope } }) {
   /** @type {Api.Project & {git_credentials: string[]}} */
   const { repositories, git_credentials } = await get(path`scopes/${scope}`);

@@ -1,19 +1,16 @@
-import { badge, button, card, done, empty, row, rows } from "../components/blocks.js";
+import { badge, card, empty, row, rows } from "../components/blocks.js";
+import { button } from "../components/buttons.js";
 import { dialog } from "../components/dialog.js";
 import { field, input, valueInput, valueOf } from "../components/forms.js";
 import { removeButton } from "../components/removal.js";
+import { refresh } from "../components/router.js";
 import { settingsPage } from "../components/settings-page.js";
+import { done } from "../components/toast.js";
 import { list, path, put, remove } from "../lib/api.js";
 import { code, facts, when } from "../lib/format.js";
-import { refresh } from "../lib/router.js";
 import { inEffect, isProject } from "../lib/scopes.js";
 import { may } from "../lib/session.js";
-
-/**
- * @param {string} scope @param {string} name @param {string} value @param {string[]} [hosts]
- * @returns {Promise<{warnings: string[]}>}
- */
-export const storeSecret = (scope, name, value, hosts) => put(path`scopes/${scope}/secrets/${name}`, { value, hosts });
+import { describeHosts, storeSecret } from "../lib/values.js";
 
 /** @param {string} scope @param {Api.Secret} [secret] */
 function askForValue(scope, secret) {
@@ -41,7 +38,7 @@ function shareButton({ scope, name, shared }) {
   return button(verb, act, { look: "quiet", name: `${verb} ${name}` });
 }
 
-/** @type {import("../lib/router.js").Page} */
+/** @type {import("../components/router.js").Page} */
 export async function secretsPage({ params: { scope } }) {
   /** @type {Api.Secret[]} */
   const secrets = [...inEffect(scope, await list("secrets", { scope })).values()];
@@ -52,11 +49,7 @@ export async function secretsPage({ params: { scope } }) {
     row({
       title: code(secret.name),
       badges: [secret.from_command && badge("From a host command"), secret.shared && badge("Shared", "info")],
-      detail: facts(
-        secret.scope !== scope && secret.scope,
-        !!secret.hosts?.length && `sent only to ${secret.hosts.join(", ")}`,
-        ["set ", when(secret.updated)],
-      ),
+      detail: facts(secret.scope !== scope && secret.scope, describeHosts(secret), ["set ", when(secret.updated)]),
       aside: canEdit &&
         secret.scope === scope && [
           !isProject(scope) && shareButton(secret),

@@ -1,12 +1,14 @@
-import { button, cluster, later, linkButton, problem } from "../components/blocks.js";
+import { cluster } from "../components/blocks.js";
+import { button, linkButton } from "../components/buttons.js";
+import { later, problem } from "../components/notices.js";
+import { go, refresh } from "../components/router.js";
 import { setupForm } from "../components/setup-form.js";
 import { setupPage } from "../components/setup-page.js";
 import { get, path, post } from "../lib/api.js";
 import { links } from "../lib/links.js";
-import { go, refresh } from "../lib/router.js";
 import { repositoryOf } from "../lib/scopes.js";
 
-/** @type {import("../lib/router.js").Page} */
+/** @type {import("../components/router.js").Page} */
 export async function setupInputsPage({ params: { scope }, signal }) {
   const repository = repositoryOf(await get(path`scopes/${scope}`));
 

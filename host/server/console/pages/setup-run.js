@@ -1,6 +1,10 @@
-import { body, button, card, cluster, later, linkButton, muted, notice, problem } from "../components/blocks.js";
+import { body, card, cluster, muted } from "../components/blocks.js";
+import { button, linkButton } from "../components/buttons.js";
 import { disclosure } from "../components/forms.js";
+import { launch } from "../components/launch-controls.js";
 import { liveLaunch } from "../components/live-launch.js";
+import { later, notice, problem } from "../components/notices.js";
+import { profileLink } from "../components/profiles.js";
 import { setupForm } from "../components/setup-form.js";
 import { setupPage } from "../components/setup-page.js";
 import { get, path, url } from "../lib/api.js";
@@ -10,7 +14,6 @@ import { links } from "../lib/links.js";
 import { repositoryOf } from "../lib/scopes.js";
 import { may } from "../lib/session.js";
 import { follow } from "../lib/stream.js";
-import { launch } from "./launcher.js";
 
 const PROVEN = { page: "The app runs", answer: "The API answers", tests: "The tests pass" };
 
@@ -56,7 +59,7 @@ function ending(run, project) {
     case "ready": {
       const saved = profile && [
         "Saved as the profile ",
-        h("a", { href: links.profile(profile) }, profile.name),
+        profileLink(profile),
         warm ? ". The next launch starts warm." : ".",
       ];
       return [
@@ -84,7 +87,7 @@ const notes = ({ log }) =>
       )
     : body(muted("Nothing yet."));
 
-/** @type {import("../lib/router.js").Page} */
+/** @type {import("../components/router.js").Page} */
 export async function setupRunPage({ params: { id }, signal }) {
   /** @type {Api.SetupRun} */
   const first = await get(path`setups/${id}`);

@@ -1,6 +1,7 @@
-import { body, muted, problem } from "../components/blocks.js";
+import { body, muted, panel } from "../components/blocks.js";
 import { field, form, input } from "../components/forms.js";
 import { logo } from "../components/frame.js";
+import { problem } from "../components/notices.js";
 import { h } from "../lib/dom.js";
 import { prose } from "../lib/format.js";
 
@@ -15,9 +16,7 @@ export function signInPage(enter, error) {
   return h(
     "main",
     { class: "gate" },
-    h(
-      "div",
-      { class: "card" },
+    panel(
       body(
         logo(),
         h("h1", {}, "Sign in to Prestage"),

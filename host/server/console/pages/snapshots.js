@@ -20,7 +20,7 @@ const snapshotRow = ({ id, project, profile, bytes, used, expires }) =>
       removeButton(`snapshot ${id}`, "The next launch runs its setup again.", () => path`snapshots/${id}`),
   });
 
-/** @type {import("../lib/router.js").Page} */
+/** @type {import("../components/router.js").Page} */
 export async function snapshotsPage() {
   const none = empty(
     "layers",

@@ -1,10 +1,11 @@
-import { badge, button, copyable, empty, listing, muted, page, row } from "../components/blocks.js";
+import { badge, empty, listing, muted, page, row } from "../components/blocks.js";
+import { button, copyable } from "../components/buttons.js";
 import { dialog } from "../components/dialog.js";
 import { NAME, field, input, pair, radios, select } from "../components/forms.js";
 import { removeButton } from "../components/removal.js";
+import { refresh } from "../components/router.js";
 import { list, path, post } from "../lib/api.js";
 import { facts, when } from "../lib/format.js";
-import { refresh } from "../lib/router.js";
 import { listScopes } from "../lib/scopes.js";
 import { me } from "../lib/session.js";
 
@@ -69,7 +70,7 @@ function tokenRow({ id, name, role, scope, created, expires }) {
   });
 }
 
-/** @type {import("../lib/router.js").Page} */
+/** @type {import("../components/router.js").Page} */
 export async function tokensPage() {
   const [tokens, scopes] = await Promise.all([list("tokens"), listScopes()]);
   const actions = button("New token", () => newToken(scopes), { look: "primary", icon: "plus" });

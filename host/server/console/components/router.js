@@ -1,6 +1,8 @@
-import { button, empty, loading, page, problem } from "../components/blocks.js";
-import { confirm } from "../components/dialog.js";
-import { fill } from "./dom.js";
+import { fill } from "../lib/dom.js";
+import { empty, page } from "./blocks.js";
+import { button } from "./buttons.js";
+import { confirm } from "./dialog.js";
+import { loading, problem } from "./notices.js";
 
 /** @typedef {{params: Record<string, string>, signal: AbortSignal}} Visit The signal fires when the page is left. */
 /** @typedef {(visit: Visit) => Promise<HTMLElement>} Page */
@@ -11,6 +13,8 @@ const PLACEHOLDER_AFTER_MILLIS = 200;
 let routes;
 /** @type {HTMLElement} */
 let outlet;
+/** @type {AbortSignal} */
+let session;
 let visit = new AbortController();
 let hasEdits = () => false;
 
@@ -29,7 +33,8 @@ async function show(isArrival) {
   visit.abort();
   visit = new AbortController();
   hasEdits = () => false;
-  const { signal } = visit;
+  const signal = AbortSignal.any([session, visit.signal]);
+  if (isArrival) dispatchEvent(new Event("arrived"));
   const { open, params } = find(location.hash);
   params.scope &&= params.scope.replaceAll(":", "/").toLowerCase();
   const timer = setTimeout(() => isArrival && !signal.aborted && fill(outlet, loading()), PLACEHOLDER_AFTER_MILLIS);
@@ -73,7 +78,7 @@ export function guardEdits(isEdited) {
  * @param {AbortSignal} signal
  */
 export function route(pages, main, signal) {
-  [routes, outlet] = [pages, main];
+  [routes, outlet, session] = [pages, main, signal];
   /** @param {HashChangeEvent} event */
   const arrive = ({ oldURL, newURL }) => {
     document.querySelector("dialog")?.close();
@@ -83,6 +88,5 @@ export function route(pages, main, signal) {
   };
   addEventListener("hashchange", arrive, { signal });
   addEventListener("beforeunload", (event) => hasEdits() && event.preventDefault(), { signal });
-  signal.addEventListener("abort", () => visit.abort());
   return show(true);
 }
