@@ -1,6 +1,9 @@
 //! Each test scans a small repository and compares one line for each finding.
 
 mod ecosystems;
+#[path = "../../../../tests/fuzz/mod.rs"]
+mod fuzz;
+mod fuzzed;
 mod node;
 mod registries;
 mod team;
