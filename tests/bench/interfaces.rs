@@ -114,7 +114,7 @@ impl<'a> Interfaces<'a> {
             Work::Launch => return Some(self.launch_here()),
             Work::Call(command) => self.call_here(&self.ids[1], command),
             Work::Scan => _ = self.run(ScanRepository { repository: self.folder(), reference: None, scope: None }),
-            Work::Diff => _ = self.run(Diff { id, stat: false }),
+            Work::Diff => _ = self.run(Diff { id, stat: false, masked: false }),
             Work::StopAndStart => _ = self.run(Start { id: self.run(Stop { id }).id }),
             Work::Restart => assert_eq!(self.run(Restart { id, force: false }).status, Status::Ready),
             Work::List => _ = self.run(ListLaunches::default()),

@@ -49,7 +49,7 @@ impl Diff {
     pub async fn run(self, launcher: &Launcher) -> anyhow::Result<()> {
         let id = self.id.resolve(launcher).await?;
         let launch::Patch { patch, other_work } =
-            launcher.run(launch::Diff { id: id.clone(), stat: self.stat }).await?;
+            launcher.run(launch::Diff { id: id.clone(), stat: self.stat, masked: false }).await?;
         if self.json {
             return Ok(output::json(
                 &serde_json::json!({ "patch": String::from_utf8_lossy(&patch), "other_work": other_work }),

@@ -63,6 +63,7 @@ pub enum Request {
     /// Writes the patch to a file.
     Diff {
         stat: bool,
+        masked: bool,
         file: PathBuf,
     },
     /// Writes a bundle for each part into a folder, less the commits that the host has.

@@ -24,7 +24,7 @@ impl Keeper {
             Request::Finish { timeout } => return encode(self.finish_session(timeout, from).boxed().await?),
             Request::Variables => return encode(self.push_variables().await?),
             Request::Ceilings => return encode(self.ceilings_changed().await?),
-            Request::Diff { stat, file } => return encode(self.diff(stat, &file).boxed().await?),
+            Request::Diff { stat, masked, file } => return encode(self.diff(stat, masked, &file).boxed().await?),
             Request::Export { dir, has, hands_out } => {
                 return encode(self.export(&dir, &has, hands_out).boxed().await?);
             }

@@ -115,7 +115,7 @@ impl Keeper {
     }
 
     /// Writes the patch, and returns what else is work.
-    pub(super) async fn diff(&self, stat: bool, file: &Path) -> Result<Vec<String>> {
+    pub(super) async fn diff(&self, stat: bool, masked: bool, file: &Path) -> Result<Vec<String>> {
         let source = self.source()?;
         let visit = self.visit().await?;
         let read = async {
@@ -131,6 +131,10 @@ impl Keeper {
                 others.extend(now.refs.iter().filter(moved).map(|(name, _)| name.clone()));
                 let stashes = now.stashes.iter().filter(|stash| !base.stashes.contains(stash));
                 others.extend(stashes.map(|(_, message)| format!("the stash \"{message}\"")));
+            }
+            if masked {
+                let masks = self.variables.masks().borrow().clone();
+                (patch, others) = (masks.mask(&patch), others.iter().map(|it| masks.mask_str(it)).collect());
             }
             tokio::fs::write(file, patch).await.or_fail("home", "write the patch").map(|()| others)
         };

@@ -80,6 +80,9 @@ pub struct Diff {
     /// Give only the files and how much each changed.
     #[serde(default)]
     pub stat: bool,
+    /// Mask sensitive variables, for a patch that is to be read and not applied.
+    #[serde(default)]
+    pub masked: bool,
 }
 
 /// What [`Diff`] found.
@@ -103,7 +106,8 @@ impl Operation for Diff {
     async fn run(self, launcher: &Launcher) -> Result<Patch> {
         let file =
             tempfile::NamedTempFile::new_in(launcher.scratch_dir()?).or_fail("home", "make a file for the patch")?;
-        let other_work = launcher.ask(&self.id, Request::Diff { stat: self.stat, file: file.path().into() }).await?;
+        let Self { id, stat, masked } = self;
+        let other_work = launcher.ask(&id, Request::Diff { stat, masked, file: file.path().into() }).await?;
         Ok(Patch { patch: tokio::fs::read(&file).await.or_fail("home", "read the patch")?, other_work })
     }
 }

@@ -88,7 +88,10 @@ impl Tool for Diff {
     const IS_READ_ONLY: bool = true;
 
     async fn call(self, session: &Session) -> Result<Answer> {
-        let found = session.launcher.run(launch::Diff { id: session.launch(&self.id).await?, stat: self.stat }).await?;
+        let found = session
+            .launcher
+            .run(launch::Diff { id: session.launch(&self.id).await?, stat: self.stat, masked: true })
+            .await?;
         let mut text = match &found.patch[..] {
             [] => "[no file differs]".into(),
             patch => page(&String::from_utf8_lossy(patch), self.offset, None),
