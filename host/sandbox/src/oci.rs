@@ -15,9 +15,13 @@ pub fn version(store: &Layers, id: &LayerId, first_id: u32) -> Result<String> {
     Ok(format!("{id}:{first_id}:{}.{}", dir.mtime(), dir.mtime_nsec()))
 }
 
-/// Whether the store still has the layer of this [`version`].
-pub fn is_stored(store: &Layers, version: &str) -> bool {
-    version.split(':').next().and_then(|id| id.parse().ok()).is_some_and(|id| store.contains(&id))
+/// Whether the store still has the layer whose [`version`] begins this text, and not one that has replaced it.
+pub fn is_stored(store: &Layers, text: &str) -> bool {
+    let mut parts = text.split(':');
+    let (Some(Ok(id)), Some(Ok(first_id))) = (parts.next().map(str::parse), parts.next().map(str::parse)) else {
+        return false;
+    };
+    store.contains(&id) && version(store, &id, first_id).is_ok_and(|now| text.starts_with(&now))
 }
 
 /// The configuration of an image of the tar archives with these digests.

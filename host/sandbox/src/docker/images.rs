@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
-use std::time::{Duration, SystemTime};
 
 use bollard::models::{ContainerConfig, ImageSummary};
 use bollard::query_parameters::{
@@ -16,15 +15,15 @@ use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use tokio_util::io::{ReaderStream, SyncIoBridge};
 
-use super::blueprint::STORE_LABEL;
+use super::blueprint::{SANDBOX_LABEL, STORE_LABEL};
 use super::engine::Client;
 use crate::{LayerId, Layers, blocking, oci};
 
 /// The layers that an image was made of, as [`Stack::versions`] joined by commas.
 const LAYERS_LABEL: &str = "prestage.layers";
 
-/// An image without a name is a capture under way, or what is left of one that was cut off.
-const CAPTURE_LIFE: Duration = Duration::from_secs(3600);
+/// On the image of a capture, which is under way for as long as its sandbox is there.
+const CAPTURE_LABEL: &str = "prestage.capture";
 const LOADING: &str = "Loading the image into Docker";
 
 /// Layers as one engine is to have them.
@@ -141,7 +140,8 @@ async fn labelled(client: &Client, label: String) -> Result<Vec<ImageSummary>> {
 
 /// Stores what a stopped container changed as a layer.
 pub async fn capture(client: &Client, container: &str, store: &Layers, layer: &LayerId) -> Result<()> {
-    let options = CommitContainerOptions { container: Some(container.into()), ..CommitContainerOptions::default() };
+    let (container, changes) = (Some(container.into()), Some(format!("LABEL {CAPTURE_LABEL}=yes")));
+    let options = CommitContainerOptions { container, changes, ..CommitContainerOptions::default() };
     let commit = client.api.commit_container(options, ContainerConfig::default()).await;
     let image = commit.map_err(client.failed("commit the sandbox"))?.id;
     let save = async {
@@ -185,18 +185,20 @@ fn top_layer(mut saved: File) -> io::Result<Box<dyn Read>> {
     Ok(if is_compressed { Box::new(flate2::bufread::MultiGzDecoder::new(layer)) } else { Box::new(layer) })
 }
 
-/// Removes this store's images of which it has lost a layer. The engine refuses to remove one that is in use.
+/// Removes this store's images of which it has lost a layer, and what is left of captures that were cut off. The engine
+/// refuses to remove one that is in use.
 pub async fn collect(client: &Client, store: &Layers) -> Result<()> {
     for image in labelled(client, format!("{STORE_LABEL}={}", super::store_name(store))).await? {
         let mut layers = image.labels.get(LAYERS_LABEL).into_iter().flat_map(|layers| layers.split(','));
         let is_stored = |version| oci::is_stored(store, version);
-        let made = SystemTime::UNIX_EPOCH + Duration::from_secs(image.created.try_into().unwrap_or(0));
-        let is_nameless = image.repo_tags.iter().all(|tag| tag.starts_with("<none>"));
+        let is_gone = |sandbox: &String| !store.machine().join(super::CONTAINERS).join(sandbox).exists();
+        let is_cut_off =
+            image.labels.contains_key(CAPTURE_LABEL) && image.labels.get(SANDBOX_LABEL).is_some_and(is_gone);
         // An image that someone built on ours has our labels too, under a name of theirs.
         let ours = image.repo_tags.iter().find(|tag| tag.starts_with("localhost/prestage:"));
         let doomed = match ours {
             Some(name) => (!layers.all(is_stored)).then_some(name),
-            None => (is_nameless && made.elapsed().is_ok_and(|age| age > CAPTURE_LIFE)).then_some(&image.id),
+            None => is_cut_off.then_some(&image.id),
         };
         if let Some(doomed) = doomed {
             let _ = client.api.remove_image(doomed, None::<RemoveImageOptions>, None).await;
