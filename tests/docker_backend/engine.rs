@@ -114,7 +114,7 @@ fn an_engine_that_restarts_or_vanishes_is_named_and_no_work_is_lost() {
     assert_eq!(engine.docker(&["ps", "--all", "--quiet"]).ok().stdout.lines().count(), 1);
 
     sandbox.run("stop", &[]).ok();
-    engine.docker(&["rm", &container(&sandbox)]).ok();
+    engine.docker(&["rm", "--force", &container(&sandbox)]).ok();
     sandbox.run("start", &[]).exits(125).says("was removed");
 }
 

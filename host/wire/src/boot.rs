@@ -124,7 +124,7 @@ impl Contained {
     pub const PROGRAM: &str = "/dev/.prestage/prestage-container";
     /// Where the sandbox's folder on the host is mounted, for the sockets that [`Boot`] names.
     pub const DIR: &str = "/dev/.prestage/sandbox";
-    /// The file in that folder that holds this, as a frame.
+    /// The file in that folder that holds this, as a frame. It is read once, and a container that finds none idles.
     pub const REQUEST: &str = "request";
     /// What the program says of a runtime that keeps no files.
     pub const FORGETS: &str = "the runtime would drop its files, and the agent's work, when it stops";

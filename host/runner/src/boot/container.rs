@@ -16,7 +16,7 @@ use super::namespaces::{self, Side};
 use super::sockets::Sockets;
 use super::{docker, link, mounts};
 use crate::changes::Changes;
-use crate::os::{Doing, become_user};
+use crate::os::{Doing, become_user, if_present};
 
 /// What an engine may mount that a sandbox has no use for. Podman does, even with no network.
 const ENGINES_MOUNTS: [&str; 7] =
@@ -25,9 +25,9 @@ const ENGINES_MOUNTS: [&str; 7] =
 pub fn run() -> io::Result<()> {
     super::forget_the_caller();
     let dir = File::open(Contained::DIR).doing("open the sandbox's folder")?;
-    let request = File::open(Path::new(Contained::DIR).join(Contained::REQUEST));
-    let (Contained { root, created, docker, stow, relayed }, _) =
-        request.and_then(frame::read).doing("read the request")?;
+    let Some(Contained { root, created, docker, stow, relayed }) = take_request().doing("read the request")? else {
+        return idle();
+    };
     for ours in if relayed { &[Contained::OURS][..] } else { &[Contained::DIR, Contained::PROGRAM] } {
         rustix::mount::unmount(*ours, UnmountFlags::DETACH).doing(format_args!("detach {ours}"))?;
     }
@@ -49,6 +49,23 @@ pub fn run() -> io::Result<()> {
         Ok(Changes::since(created))
     };
     Init::set_up(sockets, link::open()?, enter, &Rlimits::default(), docker)?.run(dir)
+}
+
+/// Each serves one start, so that an engine which restarts the container starts no sandbox.
+fn take_request() -> io::Result<Option<Contained>> {
+    let path = Path::new(Contained::DIR).join(Contained::REQUEST);
+    let Some(file) = if_present(File::open(&path))? else { return Ok(None) };
+    fs::remove_file(path)?;
+    frame::read(file).map(|(request, _)| Some(request))
+}
+
+/// Keeps a stopped sandbox's container running, since the engine's `prune` deletes any other with its files.
+fn idle() -> io::Result<()> {
+    rustix::thread::set_name(c"prestage-idle")?;
+    Sockets::refuse_relays()?;
+    loop {
+        std::thread::park();
+    }
 }
 
 /// By default gVisor lays an overlay of its own, which names no folders, over the engine's, and drops it at each stop.

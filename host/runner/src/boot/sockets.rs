@@ -44,6 +44,11 @@ impl Sockets {
         Ok(Self { init: hide(HIDDEN_INIT)?, runner: hide(HIDDEN_RUNNER)? })
     }
 
+    /// For a process 1 that has no sandbox. A relay that found nothing at these numbers would wait for one.
+    pub fn refuse_relays() -> io::Result<()> {
+        [HIDDEN_INIT, HIDDEN_RUNNER].into_iter().try_for_each(|number| hold(File::open("/dev/null")?, number))
+    }
+
     /// For a child of process 1, where relays never look.
     pub fn forget_hidden() {
         for number in [HIDDEN_INIT, HIDDEN_RUNNER, HIDDEN_PROGRAM] {

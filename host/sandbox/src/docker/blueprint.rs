@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use bollard::models::{ContainerCreateBody, DeviceMapping, HostConfig, Mount, MountType, MountVolumeOptions};
+use bollard::models::{RestartPolicy, RestartPolicyNameEnum};
 use prestage_model::{Error, Limits, Result};
 use prestage_wire::inside::{DOCKER_DATA, HOSTNAME};
 use prestage_wire::{Contained, Root};
@@ -60,6 +61,7 @@ impl Blueprint<'_> {
             runtime: self.engine.runtime.clone(),
             // The engine's own init would be process 1, and run from a path that the sandbox can write to.
             init: Some(false),
+            restart_policy: restart_policy(self.engine, RestartPolicyNameEnum::ALWAYS),
             cap_drop: words(&["MKNOD"]),
             ..self.limited(self.confined(), limits)?
         };
@@ -118,6 +120,12 @@ impl Blueprint<'_> {
             ..config
         })
     }
+}
+
+/// With one, a container idles also after its sandbox has crashed or its machine has restarted. Podman has no daemon to
+/// do the latter, and before version 5 cannot take a policy back.
+pub fn restart_policy(engine: &Engine, name: RestartPolicyNameEnum) -> Option<RestartPolicy> {
+    (!engine.is_podman).then_some(RestartPolicy { name: Some(name), maximum_retry_count: None })
 }
 
 fn words(words: &[&str]) -> Option<Vec<String>> {

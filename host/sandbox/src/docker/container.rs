@@ -7,14 +7,15 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
-use bollard::models::ContainerInspectResponse;
-use bollard::query_parameters::{LogsOptions, RemoveContainerOptions, StopContainerOptions};
+use bollard::models::{ContainerInspectResponse, ContainerUpdateBody, RestartPolicyNameEnum};
+use bollard::query_parameters::{LogsOptions, RemoveContainerOptions, RestartContainerOptions, StopContainerOptions};
 use futures_util::TryStreamExt;
 use prestage_model::{Context, Error, Result};
 use prestage_wire::Contained;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
+use super::blueprint::restart_policy;
 use super::engine::{self, Client, found, has_status};
 use super::relayed::Relayed;
 use super::shared::Shared;
@@ -23,11 +24,13 @@ use crate::{Connection, Engine, SandboxId};
 const RECORD: &str = "container.json";
 /// How long init may take to listen once its container runs.
 pub const BOOT_PATIENCE: Duration = Duration::from_secs(20);
+/// How many seconds a container may take to end.
+const HALT_PATIENCE: i32 = 30;
 
 /// A way to the sandbox in a container.
 #[async_trait]
 pub trait Way: Sync {
-    /// Puts the request where the stopped container's first process will read it.
+    /// Puts the request where the container's first process will read it when it next starts.
     async fn supply(&self, container: &Container, request: Contained) -> Result<()>;
 
     async fn wait_until_up(&self, container: &Container) -> Result<()>;
@@ -113,8 +116,14 @@ impl Container {
 
     /// Runs the stopped container once more, to put the inner daemon's data where a commit finds it.
     pub async fn stow(&self) -> Result<()> {
+        let client = self.client().await?;
+        // A restart would hide how it ended.
+        if let restart_policy @ Some(_) = restart_policy(self.engine(), RestartPolicyNameEnum::NO) {
+            let update = ContainerUpdateBody { restart_policy, ..ContainerUpdateBody::default() };
+            client.api.update_container(&self.name(), update).await.map_err(client.failed("change the sandbox"))?;
+        }
         self.run(true).await?;
-        match self.client().await?.api.wait_container(&self.name(), None).try_collect::<Vec<_>>().await {
+        match client.api.wait_container(&self.name(), None).try_collect::<Vec<_>>().await {
             Ok(_) => Ok(()),
             Err(_) => Err(self.last_words().await?),
         }
@@ -123,13 +132,23 @@ impl Container {
     async fn run(&self, stow: bool) -> Result<()> {
         let Engine { root, docker_inside: docker, relayed, .. } = *self.engine();
         self.way().supply(self, Contained { root, created: self.record.created, docker, stow, relayed }).await?;
-        let client = self.client().await?;
-        let started = found(client.api.start_container(&self.name(), None).await);
-        started.map_err(client.failed("start the sandbox"))?.map(drop).ok_or_else(|| removed(&self.id))
+        self.restart("start the sandbox").await?.ok_or_else(|| removed(&self.id))
+    }
+
+    /// Ends the sandbox, and leaves the container running with nothing in it, where no `prune` takes it.
+    pub async fn idle(&self) -> Result<()> {
+        self.restart("stop the sandbox").await.map(drop)
+    }
+
+    /// One request, which the engine sees through also if we die. `None` if the container is gone.
+    async fn restart(&self, doing: &str) -> Result<Option<()>> {
+        let (client, options) =
+            (self.client().await?, RestartContainerOptions { signal: None, t: Some(HALT_PATIENCE) });
+        found(client.api.restart_container(&self.name(), Some(options)).await).map_err(client.failed(doing))
     }
 
     pub async fn halt(&self) -> Result<()> {
-        let (client, options) = (self.client().await?, StopContainerOptions { signal: None, t: Some(30) });
+        let (client, options) = (self.client().await?, StopContainerOptions { signal: None, t: Some(HALT_PATIENCE) });
         let stopped = client.api.stop_container(&self.name(), Some(options)).await;
         found(stopped).map(drop).map_err(client.failed("stop the sandbox"))
     }
@@ -140,9 +159,10 @@ impl Container {
         inspected.map_err(client.failed("inspect the sandbox"))?.ok_or_else(|| removed(&self.id))
     }
 
-    /// Whether the engine says that it runs.
+    /// Whether the process that we last started still runs, and not one that the engine put in its place.
     pub async fn runs(&self) -> Result<bool> {
-        Ok(self.inspect().await?.state.and_then(|state| state.running) == Some(true))
+        let ContainerInspectResponse { state, restart_count, .. } = self.inspect().await?;
+        Ok(state.and_then(|state| state.running) == Some(true) && restart_count.unwrap_or(0) == 0)
     }
 
     /// Why its first process gave up. Nothing else ever writes to its log.

@@ -79,7 +79,10 @@ impl Docker {
 
     pub async fn start_on(&self, engine: &Engine, id: &SandboxId, spec: &Spec) -> Result<()> {
         let container = match self.container(id)? {
-            Some(container) => container.halt().await.map(|()| container)?,
+            Some(container) if container.way().is_running(&container).await? => {
+                container.halt().await.map(|()| container)?
+            }
+            Some(container) => container,
             None if spec.start == Start::Again => return Err(removed(id)),
             None => self.create(engine, id, spec).await?,
         };
@@ -168,7 +171,7 @@ impl Backend for Docker {
             // Only a container that runs can be asked to.
             container.way().sync_beyond(&container).await?;
             // An engine that is gone has usually taken the sandbox with it.
-            if let Err(error) = container.halt().await
+            if let Err(error) = container.idle().await
                 && container.way().is_running(&container).await?
             {
                 return Err(error);

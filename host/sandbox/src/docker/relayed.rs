@@ -49,6 +49,9 @@ impl Way for Relayed {
     }
 
     async fn dial(&self, container: &Container) -> Result<Option<Connection>> {
+        if !self.is_running(container).await? {
+            return Ok(None);
+        }
         let Some(runner) = open(container, Relay::Runner).await? else { return Ok(None) };
         let container = container.clone();
         let open_link = move || {
@@ -60,7 +63,8 @@ impl Way for Relayed {
     }
 
     async fn is_running(&self, container: &Container) -> Result<bool> {
-        Ok(container.runs().await.unwrap_or(false))
+        // The engine cannot tell a sandbox from a container that idles.
+        Ok(ask(container, Relay::Ready).await.unwrap_or(false))
     }
 
     async fn sync_beyond(&self, container: &Container) -> Result<()> {
