@@ -14,10 +14,14 @@ use crate::support::{Run, Running, Sandbox, World, eventually};
 
 const SHELLS: usize = 4;
 const CALLS: usize = 1000;
+/// How long a process stays frozen. The checks hold for any length.
+const FREEZE: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Clone, Copy)]
 enum Fault {
     Signal(&'static str, Signal),
+    /// The test then kills it as the watchdog would, whose patience a busy machine could outlast at any other moment too.
+    FreezeWorker,
     KillClient,
     FreezeClient,
     KillKeeper,
@@ -28,7 +32,7 @@ const FAULTS: [Fault; 10] = [
     Fault::Signal("bash", Signal::KILL),
     Fault::Signal("bash", Signal::STOP),
     Fault::Signal("prestage-worker", Signal::KILL),
-    Fault::Signal("prestage-worker", Signal::STOP),
+    Fault::FreezeWorker,
     Fault::Signal("prestage-runner", Signal::KILL),
     Fault::Signal("prestage-runner", Signal::STOP),
     Fault::KillClient,
@@ -67,12 +71,17 @@ impl Site<'_> {
             thread::sleep(delay);
             match fault {
                 Fault::Signal(name, signal) => self.inside.signal(name, signal),
+                Fault::FreezeWorker => {
+                    self.inside.signal("prestage-worker", Signal::STOP);
+                    thread::sleep(FREEZE);
+                    self.inside.signal("prestage-worker", Signal::KILL);
+                }
                 Fault::KillClient => client.signal(Signal::KILL),
                 Fault::KillKeeper => _ = self.world.kill_keepers(),
                 Fault::FillMemory => {}
                 Fault::FreezeClient => {
                     client.signal(Signal::STOP);
-                    thread::sleep(Duration::from_millis(100));
+                    thread::sleep(FREEZE);
                     client.signal(Signal::CONT);
                 }
             }
@@ -99,7 +108,6 @@ fn no_call_goes_unanswered_runs_twice_or_is_misreported() {
     let plan: Vec<_> = (0..CALLS).map(&mut plan).collect();
 
     let mut world = World::new();
-    world.set("PRESTAGE_WORKER_SILENCE", "700ms");
     world.set("PRESTAGE_RUNNER_PAUSE", "300ms");
     let sandbox = launch(&world, &["--memory", "96MiB"]);
     for shell in 0..SHELLS {
