@@ -5,6 +5,7 @@
 mod support;
 
 mod engine;
+mod faults;
 mod relayed;
 
 #[path = "../cli/agent.rs"]
@@ -23,7 +24,7 @@ mod isolation;
 mod local;
 #[path = "../cli/network/mod.rs"]
 mod network;
-#[path = "../cli/planted_secret.rs"]
+#[path = "../cli/planted_secret/mod.rs"]
 mod planted_secret;
 #[path = "../cli/presets/mod.rs"]
 mod presets;

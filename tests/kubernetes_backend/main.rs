@@ -4,6 +4,8 @@
 #[path = "../cli/support/mod.rs"]
 mod support;
 
+mod broker;
+mod faults;
 mod gvisor;
 mod network;
 mod not_in_ci;
@@ -14,7 +16,7 @@ mod trouble;
 
 #[path = "../cli/isolation.rs"]
 mod isolation;
-#[path = "../cli/planted_secret.rs"]
+#[path = "../cli/planted_secret/mod.rs"]
 mod planted_secret;
 #[path = "../cli/secrecy.rs"]
 mod secrecy;

@@ -1,8 +1,5 @@
 //! A pod's traffic leaves from its keeper, which is here in a network of the test's own.
 
-#[allow(dead_code, reason = "the broker's own tests use the rest")]
-#[path = "../cli/broker/lab.rs"]
-mod lab;
 #[path = "../cli/network/servers.rs"]
 mod servers;
 #[path = "../cli/network/site.rs"]
@@ -10,8 +7,8 @@ pub mod site;
 
 use std::io::Write;
 
+use crate::broker::lab::{self, API, Lab};
 use crate::support::{Cluster, World};
-use lab::{API, Lab};
 use site::Site;
 
 /// The test cluster's one node.

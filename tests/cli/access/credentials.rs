@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::git_server::{GitServer, PASSWORD};
 use super::{BLOG, SHOP, client};
+use crate::support::git_server::{GitServer, PASSWORD};
 use crate::support::{Repo, Run, Server, World};
 
 /// A private repository, and its URL.

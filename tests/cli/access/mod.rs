@@ -1,7 +1,6 @@
 //! Who may do what, seen from the machine of someone who has only a token.
 
 mod credentials;
-mod git_server;
 mod host;
 mod remote;
 mod rights;

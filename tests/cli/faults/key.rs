@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use super::{SECRET, SHOP, expect_work, leftovers, shop, with_work};
+use crate::faults::leftovers;
+use crate::faults::shop::{SECRET, SHOP, expect_work, shop, with_work};
 use crate::support::{Postgres, Run, Server, World, eventually};
 
 const TO_SET_AGAIN: &str = "\

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{expect_work, leftovers, shop, with_work};
-use crate::support::{IMAGE, World, eventually, root_tar};
+use crate::faults::leftovers;
+use crate::faults::shop::{expect_work, shop, with_work};
+use crate::support::{IMAGE, World, eventually, on_docker, on_kubernetes, root_tar};
 
 const CHECKOUT: &str = "workspace/shop/app";
 const SNAPSHOT: &str = "workspace/shop/built";
@@ -19,6 +20,14 @@ fn layer_with(world: &World, file: &str) -> PathBuf {
     let layers = fs::read_dir(world.home().join("machine/layers")).unwrap().map(|entry| entry.unwrap().path());
     let found: Vec<_> = layers.filter(|layer| layer.extension().is_none() && layer.join(file).exists()).collect();
     <[_; 1]>::try_from(found).unwrap()[0].clone()
+}
+
+/// Gives the layer.
+fn damage(world: &World, file: &str) -> PathBuf {
+    let layer = layer_with(world, file);
+    // The test image's files are shared with other tests, so this one is replaced and not written to.
+    fs::remove_file(layer.join(file)).and_then(|()| fs::write(layer.join(file), "?")).unwrap();
+    layer
 }
 
 fn settle(world: &World) {
@@ -37,9 +46,7 @@ fn a_layer_whose_files_have_changed_is_found_by_gc_and_made_again() {
 
     for file in [SNAPSHOT, TOOLS, CHECKOUT, ROOT] {
         settle(&world);
-        let layer = layer_with(&world, file);
-        // The test image's files are shared with other tests, so this one is replaced and not written to.
-        fs::remove_file(layer.join(file)).and_then(|()| fs::write(layer.join(file), "?")).unwrap();
+        let layer = damage(&world, file);
         world.run(&["gc"]).ok().says(&format!("layer {} is damaged", layer.file_name().unwrap().display()));
         if file == ROOT {
             look().exits(125).says("import");
@@ -53,6 +60,20 @@ fn a_layer_whose_files_have_changed_is_found_by_gc_and_made_again() {
         expect_work(&sandbox);
         sandbox.run("stop", &[]).ok();
     }
+    leftovers::expect_none(&world);
+}
+
+#[test]
+fn a_backends_copy_of_a_damaged_layer_serves_no_launch_once_the_layer_is_made_again() {
+    let world = World::new();
+    // Other tests must not be led to the damaged copy in the cluster's registry.
+    _ = fs::remove_file(world.home().join("machine/pushed"));
+    damage(&world, ROOT);
+    let (read, before) = (format!("cat /{ROOT}"), world.launch(&["--no-repo"]));
+    assert_eq!(before.sh(&read).ok().stdout, "?");
+    world.run(&["gc"]).ok().says("is damaged");
+    world.run(&["image", "import", IMAGE, root_tar()]).ok();
+    world.launch(&["--no-repo"]).sh(&read).ok().says("12.");
     leftovers::expect_none(&world);
 }
 
@@ -71,10 +92,15 @@ fn a_sandbox_outlives_the_deletion_of_its_checkout_and_its_tools() {
     sandbox.run("stop", &[]).ok();
     settle(&world);
     fs::remove_dir_all(layer_with(&world, SNAPSHOT)).unwrap();
-    let changes = world.sandbox_dirs()[0].join("upper");
-    sandbox.run("start", &[]).exits(125).says(changes.to_str().unwrap());
-    sandbox.run("rm", &[]).exits(125);
-    assert_eq!(fs::read_to_string(changes.join("workspace/shop/two")).unwrap(), "second\n");
+    if on_docker() || on_kubernetes() {
+        // They have a copy.
+        expect_work(&sandbox);
+    } else {
+        let changes = world.sandbox_dirs()[0].join("upper");
+        sandbox.run("start", &[]).exits(125).says(changes.to_str().unwrap());
+        sandbox.run("rm", &[]).exits(125);
+        assert_eq!(fs::read_to_string(changes.join("workspace/shop/two")).unwrap(), "second\n");
+    }
     assert_eq!(world.run(&["run", repo.path(), "--", "cat", "built"]).ok().stdout, "committed\n");
     leftovers::expect_none(&world);
 }

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::{SHOP, leftovers, shop};
+use crate::faults::leftovers;
+use crate::faults::shop::{SHOP, shop};
 use crate::support::{Server, World, eventually};
 
 /// Pools of threads and connections grow a little. One leak for each launch is well past this.
@@ -21,7 +22,7 @@ fn launches_of_the_cli_leave_nothing() {
     }
     // These go with no help from `gc`.
     world.expect_no_sandbox();
-    eventually("every process to end", || world.processes().next().is_none() && leftovers::helpers(&world).is_empty());
+    eventually("every process to end", || world.processes().next().is_none() && world.helpers().is_empty());
     leftovers::expect_none(&world);
 }
 

@@ -1,20 +1,21 @@
 //! The one check that nothing is left.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 
-use rustix::process::Pid;
-
-use crate::support::{Run, World, command_lines, eventually};
+use crate::support::{Cluster, Run, World, eventually, on_docker, on_kubernetes};
 
 /// All that a state folder with no sandbox may hold: the store, caches, logs and empty lock files. `%` is a launch.
-const KEPT: [&str; 14] = [
+const KEPT: &[&str] = &[
     "store/prestage.db*",
     "store.key",
     "checkouts/[0-9a-f]*",
     "launches/%/log.*",
     "machine/authority/*.pem",
+    "machine/engines/*",
     "machine/ids.json",
+    "machine/pushed*",
     "machine/runner-*",
     "machine/seals/*",
     "mirrors/*",
@@ -25,12 +26,6 @@ const KEPT: [&str; 14] = [
     "turns/*",
 ];
 
-/// Sandboxes' inits and helpers, whose program is in the state folder.
-pub fn helpers(world: &World) -> Vec<Pid> {
-    let is_ours = |pid: &Pid| fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|it| it.starts_with(world.home()));
-    command_lines().map(|(pid, _)| pid).filter(is_ours).collect()
-}
-
 fn find(world: &World, dir: &Path, expression: &str) -> Vec<String> {
     let found = world.program("find").arg(dir).args(shlex::split(expression).unwrap()).finish();
     found.stdout.lines().map(String::from).collect()
@@ -38,8 +33,8 @@ fn find(world: &World, dir: &Path, expression: &str) -> Vec<String> {
 
 fn files(world: &World, launches: &[String]) -> Vec<String> {
     let home = world.home();
-    let kept =
-        KEPT.map(|path| format!("! -path '{}/{}'", home.display(), path.replace('%', &"?".repeat(10)))).join(" ");
+    let spare = |path: &&str| format!("! -path '{}/{}' ", home.display(), path.replace('%', &"?".repeat(10)));
+    let kept: String = KEPT.iter().map(spare).collect();
     let mut left = find(world, home, &format!("-name layers -prune -o ! -type d {kept} -print"));
     let names = |dir: &str| find(world, &home.join(dir), "-mindepth 1 -maxdepth 1 -printf '%f\\n'");
     let layers = names("machine/layers");
@@ -47,8 +42,34 @@ fn files(world: &World, launches: &[String]) -> Vec<String> {
     left.extend(names("machine/seals").into_iter().filter(|it| !layers.contains(it)).map(|it| format!("seal {it}")));
     left.extend(names("launches").into_iter().filter(|it| !launches.contains(it)).map(|it| format!("folder {it}")));
     left.extend(find(world, &home.join("launches"), "-mindepth 2 -type d"));
-    left.extend(names("machine/sandboxes"));
+    left.extend(["machine/sandboxes", "machine/containers"].into_iter().flat_map(names));
     left
+}
+
+/// An engine may keep one image of each stack of layers that the store has.
+fn in_engine(world: &World) -> Vec<String> {
+    let mut left =
+        [&["ps", "--all", "--format", "container {{.Names}}"], &["volume", "ls", "--format", "volume {{.Name}}"]]
+            .map(|listing| world.in_engine(listing))
+            .concat();
+    let mut stacks = HashSet::new();
+    for image in world.in_engine(&["images", "--all", "--format", "{{.ID}} {{.Repository}}"]) {
+        let (id, name) = image.split_once(' ').unwrap();
+        let versions =
+            world.docker(&["inspect", "--format", r#"{{index .Config.Labels "prestage.layers"}}"#, id]).stdout;
+        let layers = versions.split(',').filter_map(|version| version.split(':').next());
+        let layers: Vec<_> = layers.map(|layer| world.home().join("machine/layers").join(layer)).collect();
+        if name != "localhost/prestage" || !layers.iter().all(|layer| layer.exists()) || !stacks.insert(layers) {
+            left.push(format!("image {image} of {versions}"));
+        }
+    }
+    left
+}
+
+fn in_cluster(world: &World) -> Vec<String> {
+    let listed =
+        Cluster::shared().kubectl(&["get", "pods,pvc", "--output", "name", "--selector", &world.store_label()]);
+    listed.ok().stdout.lines().map(String::from).collect()
 }
 
 fn leftovers(world: &World) -> Vec<String> {
@@ -56,16 +77,19 @@ fn leftovers(world: &World) -> Vec<String> {
     let launches: Vec<String> = all.as_array().unwrap().iter().map(|it| it["id"].as_str().unwrap().into()).collect();
     let mut left = files(world, &launches);
     left.extend(world.processes().map(|(_, line)| line));
-    left.extend(helpers(world).iter().map(|pid| format!("process {pid}")));
+    left.extend(world.helpers().iter().map(|pid| format!("process {pid}")));
     // A control group goes only once it is empty, so this covers all that a sandbox started.
     let groups = find(world, "/sys/fs/cgroup".as_ref(), "-type d -name 'prestage-*'");
     left.extend(groups.into_iter().filter(|group| launches.iter().any(|id| group.contains(id))));
     let (mounts, inside) = (fs::read_to_string("/proc/thread-self/mountinfo").unwrap(), world.home().join(""));
     left.extend(mounts.lines().filter(|mount| mount.contains(inside.to_str().unwrap())).map(String::from));
+    left.extend(on_docker().then(|| in_engine(world)).into_iter().flatten());
+    left.extend(on_kubernetes().then(|| in_cluster(world)).into_iter().flatten());
     left
 }
 
-/// Removes every launch, and asks that `gc` then leaves no process, mount, control group or file.
+/// Removes every launch, and asks that `gc` then leaves no process, mount, control group or file, and nothing in
+/// the engine or the cluster.
 #[track_caller]
 pub fn expect_none(world: &World) {
     for launch in world.launches() {

@@ -2,74 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{PRESTAGE, Run, Running, World, command_lines, eventually, project_path, with_time_enough};
-
-struct Client {
-    bridge: Running,
-    answers: usize,
-}
-
-impl Client {
-    /// `mode` is the SDK's: `auto` takes the newest protocol, and `legacy` the one with a handshake.
-    fn new(world: &World, mode: &str, dir: &str, places: &[&str]) -> Self {
-        let mut python = world.program(project_path("target/tools/bin/python"));
-        python.args([&project_path("tests/cli/mcp/client.py"), mode, PRESTAGE, "mcp"]).args(places).current_dir(dir);
-        Self { bridge: python.start(), answers: 0 }
-    }
-
-    fn send(&mut self, tool: &str, arguments: Value, held: bool) {
-        self.bridge.write(format!("{}\n", json!({ "tool": tool, "arguments": arguments, "held": held })));
-    }
-
-    fn answer(&mut self) -> Value {
-        let answers = || {
-            let printed = self.bridge.printed();
-            printed.lines().filter_map(|line| serde_json::from_str(line).ok()).collect::<Vec<Value>>()
-        };
-        eventually("an answer", || answers().len() > self.answers);
-        let answer = answers().swap_remove(self.answers);
-        self.answers += 1;
-        answer
-    }
-
-    fn call(&mut self, tool: &str, arguments: Value) -> Value {
-        self.send(tool, arguments, false);
-        self.answer()
-    }
-
-    #[track_caller]
-    fn text(&mut self, tool: &str, arguments: Value, is_error: bool) -> String {
-        let answer = self.call(tool, arguments);
-        assert_eq!(answer["is_error"], is_error, "{answer}");
-        answer["text"].as_str().unwrap().into()
-    }
-
-    #[track_caller]
-    fn ok(&mut self, tool: &str, arguments: Value) -> String {
-        self.text(tool, arguments, false)
-    }
-
-    #[track_caller]
-    fn json(&mut self, tool: &str, arguments: Value) -> Value {
-        serde_json::from_str(&self.ok(tool, arguments)).unwrap()
-    }
-
-    #[track_caller]
-    fn fails(&mut self, tool: &str, arguments: Value, saying: &str) {
-        let text = self.text(tool, arguments, true);
-        assert!(text.contains(saying), "{text}");
-    }
-
-    /// Cancels the call once it has started `process`, which must then end.
-    fn cancel(&mut self, tool: &str, arguments: Value, process: &str) {
-        let is_running = || command_lines().any(|(_, line)| line == process);
-        self.send(tool, arguments, true);
-        eventually(process, is_running);
-        self.bridge.write("cancel\n");
-        self.answer();
-        eventually("its end", || !is_running());
-    }
-}
+use crate::support::{McpClient, Run, World, with_time_enough};
 
 #[test]
 fn a_client_takes_a_repository_from_scan_to_a_branch() {
@@ -79,7 +12,7 @@ fn a_client_takes_a_repository_from_scan_to_a_branch() {
     world.set_secret("acme", "TOKEN", "tangerine-90417x").ok();
     let script = world.script("echo ::step::Install; echo using $TOKEN; echo MODE=test >>$PS_ENV; sleep 0.2");
     world.typed(&format!("profile add main --scope acme --default --secret TOKEN --script {script}")).ok();
-    let mut client = Client::new(&world, "auto", &format!("{}/src", repo.path()), &[".."]);
+    let mut client = McpClient::new(&world, "auto", &format!("{}/src", repo.path()), &[".."]);
     let tools = client.call("tools/list", json!({}));
     let is_described = |tool: &Value| tool["description"].as_str().is_some_and(|text| text.len() > 20);
     assert!(tools["tools"].as_array().unwrap().iter().all(is_described), "{tools}");
@@ -126,7 +59,7 @@ fn a_client_takes_a_repository_from_scan_to_a_branch() {
 #[test]
 fn answers_are_bounded_and_outcomes_are_true() {
     let world = World::new();
-    let mut client = Client::new(&world, "legacy", "/", &[]);
+    let mut client = McpClient::new(&world, "legacy", "/", &[]);
     let id = &client.json("launch", json!({ "no_repo": true }))["id"];
     let long =
         client.ok("bash", json!({ "id": id, "command": "seq 2000000 | tee numbers; printf '\\377\\0' >binary" }));
@@ -155,7 +88,7 @@ fn cancelling_ends_a_command_and_a_launch() {
     let (sleep, script) = (format!("sleep 611.{}", std::process::id()), world.script(""));
     std::fs::write(&script, &sleep).unwrap();
     world.typed(&format!("profile add slow --script {script}")).ok();
-    let mut client = Client::new(&world, "auto", "/", &[]);
+    let mut client = McpClient::new(&world, "auto", "/", &[]);
     client.cancel("launch", json!({ "no_repo": true, "profile": "slow" }), &sleep);
     world.expect_no_sandbox();
     let id = &client.json("launch", json!({ "no_repo": true, "no_profile": true }))["id"];
@@ -171,7 +104,7 @@ fn a_client_reaches_only_what_it_was_given() {
     std::os::unix::fs::symlink(private.path(), world.dir().join("code/link")).unwrap();
     let theirs = world.launch(&[private.path()]);
     let under = format!("file://{}/code", world.dir().display());
-    let mut client = Client::new(&world, "auto", world.dir().to_str().unwrap(), &["code", &under]);
+    let mut client = McpClient::new(&world, "auto", world.dir().to_str().unwrap(), &["code", &under]);
     for repo in [private.path(), "code/link", &format!("{under}-private"), &format!("{under}/../code-private")] {
         client.fails("launch", json!({ "repo": repo }), "outside what this server may reach");
     }

@@ -13,7 +13,6 @@ use super::servers::{self, Heard, PROXY_LOGIN};
 use crate::support::{Namespace, World, request_head};
 
 pub struct Site {
-    /// First, so that its sandboxes go while their network is there.
     pub world: World,
     pub outside: Namespace,
     /// Where the world's servers listen.
@@ -68,7 +67,8 @@ impl Site {
 pub fn cut_off(world: &mut World, zone: &'static [(&str, &str)]) -> (Namespace, Namespace, Heard) {
     let (host, outside) = Namespace::host_and_world();
     let queries = servers::resolver(outside.bind("192.0.2.2:53"), zone);
-    for name in ["SSL_CERT_DIR", "http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"] {
+    world.move_to(&host);
+    for name in ["SSL_CERT_DIR", "no_proxy", "NO_PROXY"] {
         world.unset(name);
     }
     let (network, resolv_conf) =

@@ -4,6 +4,7 @@ mod end_to_end;
 mod inputs;
 mod model;
 mod model_server;
+mod planted;
 mod profile;
 mod proof;
 

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::template::SCRATCH;
-use super::{Ran, Run, eventually, project_path};
+use super::{Ran, Run, World, eventually, project_path};
 
 pub struct Engine {
     /// Ends, with all its containers, when its input does.
@@ -52,7 +52,8 @@ impl Engine {
         Self::start_in(std::env::temp_dir(), settings)
     }
 
-    fn start_in(parent: PathBuf, mut settings: Value) -> Self {
+    /// With its data under `parent`.
+    pub fn start_in(parent: PathBuf, mut settings: Value) -> Self {
         script("unpack").start().slow().finish().ok();
         let (dir, data) = (TempDir::with_prefix("engine-").unwrap().keep(), TempDir::with_prefix_in("engine-", parent));
         let mut engine = Self { daemon: None, dir, data: data.unwrap().keep() };
@@ -129,6 +130,21 @@ impl Engine {
     #[track_caller]
     pub fn docker(&self, args: &[&str]) -> Ran {
         self.command(args).start().slow().finish()
+    }
+}
+
+impl World {
+    /// Runs `docker` on this world's engine.
+    #[track_caller]
+    pub fn docker(&self, args: &[&str]) -> Ran {
+        self.program(Engine::client()).args(args).start().slow().finish()
+    }
+
+    /// The lines of a listing such as `ps --all`, of this world's objects alone.
+    #[track_caller]
+    pub fn in_engine(&self, listing: &[&str]) -> Vec<String> {
+        let ours = format!("label=prestage.store={}", self.home().canonicalize().unwrap().display());
+        self.docker(&[listing, &["--filter", &ours]].concat()).ok().stdout.lines().map(String::from).collect()
     }
 }
 

@@ -8,9 +8,12 @@
 //! ```
 #![allow(dead_code, unused_imports, reason = "each topic uses its own part of the harness")]
 
+mod clean_up;
 mod cluster;
 mod engine;
 mod fleet;
+pub mod git_server;
+mod mcp;
 mod namespace;
 mod ordinary_user;
 mod postgres;
@@ -26,6 +29,7 @@ mod world;
 pub use cluster::Cluster;
 pub use engine::Engine;
 pub use fleet::Load;
+pub use mcp::McpClient;
 pub use namespace::Namespace;
 pub use postgres::Postgres;
 pub use process::{

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::net::{SocketAddr, TcpListener, TcpStream, UdpSocket};
 use std::os::fd::{AsFd, AsRawFd};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
@@ -13,7 +14,9 @@ use rustix::thread::{LinkNameSpaceType, UnshareFlags, move_into_link_name_space,
 /// How long a socket waits before the test calls it a hang.
 pub const PATIENCE: Duration = Duration::from_secs(30);
 
-pub struct Namespace(File);
+/// It lasts until its last copy is dropped.
+#[derive(Clone)]
+pub struct Namespace(Arc<File>);
 
 impl Namespace {
     pub fn new() -> Self {
@@ -22,7 +25,7 @@ impl Namespace {
             unsafe { unshare_unsafe(UnshareFlags::NEWNET) }.expect("these tests need root; scripts/test arranges it");
             File::open("/proc/thread-self/ns/net").unwrap()
         };
-        let namespace = Self(thread::spawn(make).join().unwrap());
+        let namespace = Self(thread::spawn(make).join().unwrap().into());
         namespace.ip("link set lo up");
         namespace
     }

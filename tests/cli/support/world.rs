@@ -54,6 +54,8 @@ pub struct World {
     variables: Vec<(String, String)>,
     /// A command that runs the rest of its arguments, as another user or in another network.
     wrapper: Vec<String>,
+    /// The one that the wrapper enters.
+    network: Option<Namespace>,
     pub(super) binary: String,
     files_made: AtomicUsize,
 }
@@ -106,6 +108,7 @@ impl World {
             dir,
             variables: inherited.collect(),
             wrapper: Vec::new(),
+            network: None,
             binary: PRESTAGE.into(),
             files_made: 0.into(),
         };
@@ -157,11 +160,12 @@ impl World {
         self.wrapper = wrapper.iter().map(ToString::to_string).collect();
     }
 
-    /// Runs every later command in this network namespace, which must outlive the world. The machine's proxy is not there.
+    /// Runs every later command in this network namespace. The machine's proxy is not there.
     pub fn move_to(&mut self, network: &Namespace) {
         self.variables
             .retain(|(name, _)| !name.eq_ignore_ascii_case("http_proxy") && !name.eq_ignore_ascii_case("https_proxy"));
         self.wrap(&["nsenter", &format!("--net={}", network.path())]);
+        self.network = Some(network.clone());
     }
 
     /// `PRESTAGE_HOME`.
@@ -322,25 +326,5 @@ impl World {
         doomed.iter().for_each(|&pid| _ = kill_process(pid, Signal::KILL));
         eventually("the keepers' end", || self.keepers().iter().all(|pid| !doomed.contains(pid)));
         doomed.len()
-    }
-
-    /// Never panics, since it also runs while a test is failing.
-    pub fn remove_sandboxes(&self) {
-        if !self.home().join("machine/sandboxes").exists() {
-            return;
-        }
-        let run = |args: &[&str]| self.program("timeout").args(["60", &self.binary]).args(args).output();
-        let listed = run(&["ls", "--json"]).map(|output| output.stdout).unwrap_or_default();
-        for launch in serde_json::from_slice::<Vec<Value>>(&listed).unwrap_or_default() {
-            _ = run(&["rm", "--force", launch["id"].as_str().unwrap_or_default()]);
-        }
-        // Until then a keeper may still be writing to the state folder.
-        wait(PATIENCE / 20, || self.processes().next().is_none());
-    }
-}
-
-impl Drop for World {
-    fn drop(&mut self) {
-        self.remove_sandboxes();
     }
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::support::{World, request_head};
+use super::{World, request_head};
 
 pub const PASSWORD: &str = "git-password-55182x";
 
