@@ -30,7 +30,7 @@ const HALT_PATIENCE: i32 = 30;
 /// A way to the sandbox in a container.
 #[async_trait]
 pub trait Way: Sync {
-    /// Puts the request where the container's first process will read it when it next starts.
+    /// Puts the request where the stopped container's first process will read it.
     async fn supply(&self, container: &Container, request: Contained) -> Result<()>;
 
     async fn wait_until_up(&self, container: &Container) -> Result<()>;
@@ -112,6 +112,17 @@ impl Container {
     pub async fn start(&self) -> Result<()> {
         self.run(false).await?;
         self.way().wait_until_up(self).await
+    }
+
+    /// Starts a container that may hold work, and so does not leave it stopped.
+    pub async fn resume(&self) -> Result<()> {
+        // A first process that is only about to idle would take the request.
+        self.halt().await?;
+        let started = self.start().await;
+        if started.is_err() {
+            let _ = self.idle().await;
+        }
+        started
     }
 
     /// Runs the stopped container once more, to put the inner daemon's data where a commit finds it.

@@ -78,15 +78,11 @@ impl Docker {
     }
 
     pub async fn start_on(&self, engine: &Engine, id: &SandboxId, spec: &Spec) -> Result<()> {
-        let container = match self.container(id)? {
-            Some(container) if container.way().is_running(&container).await? => {
-                container.halt().await.map(|()| container)?
-            }
-            Some(container) => container,
-            None if spec.start == Start::Again => return Err(removed(id)),
-            None => self.create(engine, id, spec).await?,
-        };
-        container.start().await
+        match self.container(id)? {
+            Some(container) => container.resume().await,
+            None if spec.start == Start::Again => Err(removed(id)),
+            None => self.create(engine, id, spec).await?.start().await,
+        }
     }
 
     fn dir(&self, id: &SandboxId) -> PathBuf {
