@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use serde_json::json;
 
@@ -66,9 +67,8 @@ fn a_layer_whose_files_have_changed_is_found_by_gc_and_made_again() {
 #[test]
 fn a_backends_copy_of_a_damaged_layer_serves_no_launch_once_the_layer_is_made_again() {
     let world = World::new();
-    // Other tests must not be led to the damaged copy in the cluster's registry.
-    _ = fs::remove_file(world.home().join("machine/pushed"));
-    damage(&world, ROOT);
+    // With a time of its own, it is not taken for the layer of which other tests have given the backend a copy.
+    fs::File::open(damage(&world, ROOT)).unwrap().set_modified(SystemTime::now()).unwrap();
     let (read, before) = (format!("cat /{ROOT}"), world.launch(&["--no-repo"]));
     assert_eq!(before.sh(&read).ok().stdout, "?");
     world.run(&["gc"]).ok().says("is damaged");

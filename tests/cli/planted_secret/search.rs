@@ -113,11 +113,13 @@ impl<'a> Seen<'a> {
         }
     }
 
-    /// The console shows only what these routes give it. `id` is a launch's or a setup run's.
-    pub fn read_every_route(&mut self, id: &str) {
-        let values = [("{id}", id), ("{scope}", "acme:web:shop"), ("{name}", "app")];
+    /// Reads the routes of one launch or setup run, or else all others. The console shows only what they give it.
+    pub fn read_routes(&mut self, id: Option<&str>) {
+        let values = [("{id}", id.unwrap_or_default()), ("{scope}", "acme:web:shop"), ("{name}", "app")];
         let reading = routes().into_iter().filter(|route| route.method == "GET").map(|route| route.path);
-        for path in reading.chain(["/", "/metrics", "/openapi.json"]) {
+        for path in
+            reading.chain(["/", "/metrics", "/openapi.json"]).filter(|path| path.contains("{id}") == id.is_some())
+        {
             let path = values.iter().fold(path.to_owned(), |path, (name, value)| path.replace(name, value));
             let answer = self.server.get(&path);
             self.note(&format!("{path} {:?}", answer.headers), answer.bytes);
@@ -129,11 +131,12 @@ impl<'a> Seen<'a> {
     #[track_caller]
     pub fn expect_no_secret(mut self, but_for: &[&str]) {
         self.look_at_rest();
+        self.read_routes(None);
         self.views("ls --all,audit,secret list --all,env list --all,snapshot list --all");
         for launch in self.world.typed("ls --all --json").ok().json().as_array().unwrap() {
             let id = launch["id"].as_str().unwrap();
             self.views(&format!("timeline {id},calls {id}"));
-            self.read_every_route(id);
+            self.read_routes(Some(id));
             self.remote(&format!("rm --force {id}")).ok();
             self.local(&format!("logs {id}"), "").ok();
             let events: Vec<_> =

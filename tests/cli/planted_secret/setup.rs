@@ -39,11 +39,12 @@ fn no_form_of_a_secret_is_in_a_setup_run_its_record_or_its_profile() {
     seen.local(&format!("secret set NPM_TOKEN --scope {SHOP}"), &value(CORES[1])).ok();
     let run = seen.local(&format!("setup {path} --json"), "").exits(3).says("was refused").json();
     let id = run["id"].as_str().unwrap();
-    seen.read_every_route(id);
+    seen.read_routes(None);
+    seen.read_routes(Some(id));
     seen.look_at_rest();
     seen.local(&format!("secret set NPM_TOKEN --scope {SHOP}"), &value(CORES[0])).ok();
     seen.local(&format!("setup {path} --json"), "").ok().says("length 25");
-    seen.read_every_route(id);
+    seen.read_routes(Some(id));
     seen.views(&format!("setup --show --scope {SHOP},profile show setup --scope {SHOP}"));
 
     let launched = seen.remote(&format!("launch {path} --json")).ok().json();

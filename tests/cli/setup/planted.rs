@@ -37,7 +37,7 @@ fn no_form_of_a_secret_is_in_a_proof_a_transcript_or_a_request_to_the_model() {
     let told = json!(model.lock().unwrap().requests).to_string();
     assert!(told.contains("length 25") && told.contains("Not ready for ***"), "{told:.20000}");
     seen.note("what the model was told", told);
-    seen.read_every_route(run["id"].as_str().unwrap());
+    seen.read_routes(run["id"].as_str());
     seen.views(&format!("setup --show --scope {SHOP},profile show setup --scope {SHOP}"));
     seen.expect_no_secret(&[]);
 }

@@ -46,6 +46,16 @@ fn prune_takes_no_sandbox_that_was_stopped_or_has_crashed_or_whose_machine_went_
     sandboxes.iter().for_each(|sandbox| _ = sandbox.run("stop", &[]).ok());
     prune();
 
+    // A folder in the request's place makes the next start fail.
+    let request = world.home().join(format!("machine/containers/{}-1/request", sandboxes[0].id));
+    sandboxes.iter().for_each(|sandbox| _ = sandbox.run("stop", &[]).ok());
+    until_idle();
+    fs::create_dir(&request).unwrap();
+    sandboxes[0].run("start", &[]).exits(125);
+    fs::remove_dir(request).unwrap();
+    until_idle();
+    prune();
+
     // With no keeper, only the engine can act on a sandbox's end.
     let inits = sandboxes.each_ref().map(init_of);
     world.kill_keepers();
