@@ -47,6 +47,23 @@ fn hosts_are_checked_listed_and_changed_only_along_with_the_value() {
 }
 
 #[test]
+fn a_variable_that_overrides_a_wider_one_is_as_well_guarded() {
+    let world = World::bare();
+    let set = |line: &str| world.command(&["env", "set"]).args(line.split(' ')).finish_with(TOKEN).ok();
+    let list = || world.typed("env list --scope acme/web").ok();
+    set("BOUND --scope acme --host a.test");
+    set("MASKED --scope acme --sensitive");
+
+    set("BOUND --scope acme/web").says("only for a.test");
+    set("MASKED --scope acme/web");
+    world.typed("env rm BOUND MASKED --scope acme").ok();
+
+    list().says("(sensitive, only for a.test)").never_says(TOKEN);
+    set("BOUND --scope acme/web --unbound");
+    list().never_says("a.test").never_says(TOKEN);
+}
+
+#[test]
 fn a_presets_key_is_bound_to_its_models_server_or_to_the_base_url_that_a_person_set() {
     let lab = Lab::around(presets::world());
     lab.store("env set ANTHROPIC_API_KEY --sensitive", TOKEN).ok();

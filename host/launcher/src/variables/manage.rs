@@ -33,11 +33,12 @@ pub struct NewVariable {
     pub name: String,
     /// Its value.
     pub value: String,
-    /// Mask it in output, and never list it. A variable that is sensitive stays so until it is removed.
+    /// Mask it in output, and never list it. It is so anyway if the value that it replaces or overrides is.
     #[serde(default)]
     pub sensitive: bool,
     /// With any, it is sensitive, sandboxes hold a placeholder, and only HTTPS requests to these hosts get the value.
-    /// An empty list means no binding, not even a preset's. Unless given, they stay as they were.
+    /// An empty list means no binding, not even a preset's. Unless given, they are those of the value that it
+    /// replaces or overrides.
     #[serde(default)]
     pub hosts: Option<Vec<BoundHost>>,
 }
@@ -124,12 +125,16 @@ impl Operation for SetVariables {
         let edit = launcher.store().await?.edit().await?;
         let mut changed = ChangedVariables { new_scope: edit.keep_scope(&scope).await?, ..Default::default() };
         let (before, saved) = (kept_at(&edit, &scope).await?, edit.next_variable_stamp().await?);
+        let in_force = Resolved::new(edit.variables_for(&scope).await?).variables;
+        let in_force: BTreeMap<_, _> = in_force.iter().map(|it| (&it.name, it)).collect();
         for NewVariable { name, value, sensitive, hosts } in variables.into_values() {
-            let (value, before) = (Secret::new(value), before.get(&name));
+            // A value is as well guarded as the one that it replaces, also where that is a wider level's.
+            let (value, before, replaced) = (Secret::new(value), before.get(&name), in_force.get(&name));
             let hosts = hosts.map(BoundHost::checked).transpose()?.or_else(|| before?.hosts.clone());
+            let hosts = hosts.or_else(|| replaced?.bound_to().map(Into::into));
             let bound_to = hosts.clone().filter(|hosts| !hosts.is_empty());
             changed.hosts.extend(bound_to.clone().map(|hosts| (name.clone(), hosts)));
-            let sensitive = sensitive || bound_to.is_some() || before.is_some_and(|before| before.sensitive);
+            let sensitive = sensitive || bound_to.is_some() || replaced.is_some_and(|it| it.sensitive);
             if sensitive {
                 changed.sensitive.push(name.clone());
                 changed.warnings.extend(prestage_mask::weakness(value.expose()).map(|reason| {

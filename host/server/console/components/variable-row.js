@@ -65,10 +65,10 @@ export function variableRow(scope, item) {
   function open() {
     const fields = valueFields(`Value of ${name}`, item);
     const submit = async () => {
-      // The row says where the value goes, so one that overrides an inherited value is bound as that was.
+      // The row says where the value goes, so a secret that overrides an inherited one is bound as that was.
       const hosts = stored?.scope === scope ? undefined : hostsOf(stored);
       if (isSecret) done(`Stored ${name}`, (await storeSecret(scope, name, fields.read().value, hosts)).warnings);
-      else reportSaved(await storeVariables(scope, [{ name, hosts, ...fields.read() }]));
+      else reportSaved(await storeVariables(scope, [{ name, ...fields.read() }]));
       close();
       await refresh();
     };
