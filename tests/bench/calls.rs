@@ -1,14 +1,21 @@
 //! Shell calls and live variables.
 
-use std::time::Instant;
-
+use prestage::Launcher;
 use prestage::calls::ShellCall;
-use prestage::model::Outcome;
+use prestage::launch::{Exec, Output};
+use prestage::model::{LaunchId, Outcome};
 
 use crate::Bench;
-use crate::measure::{Samples, in_turns, time};
+use crate::measure::{Samples, in_turns, milliseconds, time};
 use crate::report::{Row, Target};
 use crate::support::World;
+
+/// Runs `true` through the library, as a process of its own.
+pub async fn exec_true(launcher: &Launcher, id: &LaunchId) {
+    let mut process = launcher.exec(id, Exec { argv: vec!["true".into()], ..Exec::default() }).await.unwrap();
+    let Output::Ended(ended) = process.next().await.unwrap() else { panic!("`true` printed something") };
+    assert_eq!(ended.outcome, Outcome::Exited { code: 0 });
+}
 
 pub fn shell(bench: &Bench) -> Vec<Row> {
     let (world, docker) = (World::new(), bench.docker());
@@ -23,10 +30,9 @@ pub fn library(bench: &Bench) -> Vec<Row> {
     let (launcher, id) = (world.launcher(), world.launch(&["--no-repo"]).id.parse().unwrap());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let micros = |_| {
-        let start = Instant::now();
-        let answered = runtime.block_on(launcher.run(ShellCall::new(&id, "true"))).unwrap();
+        let (time, answered) = milliseconds(|| runtime.block_on(launcher.run(ShellCall::new(&id, "true"))).unwrap());
         assert_eq!(answered.outcome, Outcome::Exited { code: 0 });
-        start.elapsed().as_secs_f64() * 1e6
+        time * 1000.0
     };
     let times: Vec<f64> = (0..count).map(micros).collect();
     let [first, last] = [&times[..1000], &times[count - 1000..]].map(|part| part.iter().copied().collect::<Samples>());

@@ -1,15 +1,12 @@
 //! The Docker backend beside what people use on the same engine.
 
-use std::time::Instant;
-
-use prestage::launch::{Exec, Output};
-use prestage::model::Outcome;
 use prestage::{Home, Launcher};
 
 use crate::Bench;
+use crate::calls::exec_true;
 use crate::docker::Docker;
 use crate::launch::repository;
-use crate::measure::{Samples, in_turns, rounds, time};
+use crate::measure::{Samples, in_turns, milliseconds, rounds, time};
 use crate::report::{Row, Target};
 use crate::support::{Engine, IMAGE, Repo, Run, World};
 
@@ -51,14 +48,8 @@ pub fn exec(bench: &Bench) -> Vec<Row> {
 
     let (launcher, id) = (Launcher::new(Home::at(world.home()).unwrap()), id.parse().unwrap());
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    let once = || async {
-        let began = Instant::now();
-        let mut process = launcher.exec(&id, Exec { argv: vec!["true".into()], ..Exec::default() }).await.unwrap();
-        let Output::Ended(ended) = process.next().await.unwrap() else { panic!("`true` printed something") };
-        assert_eq!(ended.outcome, Outcome::Exited { code: 0 });
-        began.elapsed().as_secs_f64() * 1000.0
-    };
-    let from_library: Samples = (0..runs).map(|_| runtime.block_on(once())).collect();
+    let from_library: Samples =
+        (0..runs).map(|_| milliseconds(|| runtime.block_on(exec_true(&launcher, &id))).0).collect();
     let [theirs] = in_turns(runs, [peer()]);
     vec![
         Row::timed("`exec -- true` on Docker", "`docker exec`", from_cli, Target::None),

@@ -40,11 +40,11 @@ pub enum Work<'a> {
 pub struct Interfaces<'a> {
     world: &'a World,
     repo: &'a str,
-    remote: String,
+    pub remote: String,
     pub server: Server<'a>,
-    launcher: Launcher,
-    runtime: Runtime,
-    ids: [String; 3],
+    pub launcher: Launcher,
+    pub runtime: Runtime,
+    pub ids: [String; 3],
     changes: AtomicUsize,
 }
 
@@ -90,7 +90,7 @@ impl<'a> Interfaces<'a> {
         crate::measure::rounds(rounds, || self.round(work))
     }
 
-    fn cli(&self, work: Work) -> f64 {
+    pub fn cli(&self, work: Work) -> f64 {
         let (id, run) = (&*self.ids[0], |args: &[&str]| time(&mut self.world.command(args)));
         match work {
             Work::Launch => run(&["run", self.repo, "--", "true"]),
@@ -108,7 +108,7 @@ impl<'a> Interfaces<'a> {
     }
 
     /// Gives the launch that it made, if any.
-    fn library(&self, work: Work) -> Option<String> {
+    pub fn library(&self, work: Work) -> Option<String> {
         let (id, scope) = (self.ids[1].parse().unwrap(), PROJECT.parse().unwrap());
         match work {
             Work::Launch => return Some(self.launch_here()),
@@ -131,7 +131,7 @@ impl<'a> Interfaces<'a> {
     }
 
     /// Gives the launch that it made, if any.
-    fn http(&self, work: Work) -> Option<String> {
+    pub fn http(&self, work: Work) -> Option<String> {
         let (server, id) = (&self.server, &self.ids[2]);
         let of_launch = |route| format!("/v1/launches/{id}/{route}");
         let of_scope = |scope: &str, route| format!("/v1/scopes/{}/{route}", scope.replace('/', ":"));
@@ -157,7 +157,7 @@ impl<'a> Interfaces<'a> {
         None
     }
 
-    fn launch_here(&self) -> String {
+    pub fn launch_here(&self) -> String {
         let id = self.run(NewLaunch { repository: Some(self.folder()), ..NewLaunch::default() }).id.to_string();
         self.call_here(&id, "true");
         id
@@ -173,7 +173,7 @@ impl<'a> Interfaces<'a> {
         assert_eq!(self.run(ShellCall::new(&id.parse().unwrap(), command)).outcome, Outcome::Exited { code: 0 });
     }
 
-    fn run<O: Operation>(&self, operation: O) -> O::Output {
+    pub fn run<O: Operation>(&self, operation: O) -> O::Output {
         self.runtime.block_on(self.launcher.run(operation)).unwrap()
     }
 

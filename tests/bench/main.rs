@@ -5,6 +5,13 @@
 #[path = "../cli/support/mod.rs"]
 mod support;
 
+#[path = "../cli/images/layer.rs"]
+#[allow(dead_code, reason = "the tests use the rest")]
+mod layer;
+#[path = "../cli/images/server.rs"]
+#[allow(dead_code, reason = "the tests use the rest")]
+mod registry;
+
 mod allowlist;
 mod broker;
 mod calls;
@@ -12,6 +19,7 @@ mod chart;
 mod console;
 mod docker;
 mod docker_backend;
+mod features;
 mod floor;
 mod http;
 mod interfaces;
@@ -63,10 +71,22 @@ const SUITES: &[(&str, Suite)] = &[
     ("allowlist", allowlist::cost),
     ("broker", broker::cost),
     ("soak", soak::server),
-    ("sizes", |bench| {
-        sizes::print(bench);
-        Vec::new()
-    }),
+];
+
+type Table = fn(&Bench);
+
+/// These print tables of their own, after the first.
+const TABLES: &[(&str, Table)] = &[
+    ("sizes", sizes::print),
+    ("features-cp", features::files::copies),
+    ("features-tools", features::files::tools),
+    ("features-port", features::port::forwarded),
+    ("features-work", features::work::push_and_pull),
+    ("features-rm", features::work::removal),
+    ("features-images", features::images::made),
+    ("features-settings", features::upkeep::settings),
+    ("features-migrate", features::upkeep::migration),
+    ("features-setup", features::setup::proven),
 ];
 
 /// What the suites share.
@@ -90,16 +110,18 @@ impl Bench {
 fn main() -> ExitCode {
     let (flags, filters): (Vec<String>, Vec<String>) = std::env::args().skip(1).partition(|arg| arg.starts_with('-'));
     let is_wanted = |name: &str| filters.is_empty() || filters.iter().any(|filter| name.contains(filter));
-    let wanted: Vec<_> = SUITES.iter().filter(|(name, _)| is_wanted(name)).collect();
-    if wanted.is_empty() || flags.iter().any(|flag| !["--quick", "--bench"].contains(&flag.as_str())) {
-        let names: Vec<&str> = SUITES.iter().map(|(name, _)| *name).collect();
+    let names: Vec<&str> = SUITES.iter().map(|(name, _)| *name).chain(TABLES.iter().map(|(name, _)| *name)).collect();
+    if !names.iter().any(|name| is_wanted(name))
+        || flags.iter().any(|flag| !["--quick", "--bench"].contains(&flag.as_str()))
+    {
         eprintln!("usage: scripts/bench [--quick] [{}]...", names.join(" | "));
         return ExitCode::from(2);
     }
     let bench = Bench { quick: flags.iter().any(|flag| flag == "--quick"), docker: OnceCell::new() };
     report::print_header();
-    for (_, suite) in wanted {
+    for (_, suite) in SUITES.iter().filter(|(name, _)| is_wanted(name)) {
         suite(&bench).iter().for_each(|row| println!("{row}"));
     }
+    TABLES.iter().filter(|(name, _)| is_wanted(name)).for_each(|(_, table)| table(&bench));
     ExitCode::SUCCESS
 }

@@ -20,6 +20,11 @@ impl Samples {
     pub fn percentile_95(&self) -> f64 {
         self.0[(self.0.len() * 95).div_ceil(100) - 1]
     }
+
+    /// The median and the 95th percentile, as one cell of a table.
+    pub fn cell(&self) -> String {
+        format!("{:.1} / {:.1}", self.median(), self.percentile_95())
+    }
 }
 
 impl FromIterator<f64> for Samples {

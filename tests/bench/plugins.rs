@@ -6,6 +6,19 @@ use crate::Bench;
 use crate::measure::milliseconds;
 use crate::output::{SAMPLE_MEGABYTES, build_output};
 use crate::report::{Row, Target};
+use crate::support::project_path;
+
+/// A bundled plugin's component under a numbered name of the same length.
+pub fn renamed(name: &str, number: usize) -> Vec<u8> {
+    let mut component = std::fs::read(project_path(&format!("plugins/dist/{name}.wasm"))).unwrap();
+    let new_name = format!("p{number:0digits$}", digits = name.len() - 1);
+    for at in 0..component.len() {
+        if component[at..].starts_with(name.as_bytes()) {
+            component[at..at + name.len()].copy_from_slice(new_name.as_bytes());
+        }
+    }
+    component
+}
 
 pub fn host(bench: &Bench) -> Vec<Row> {
     let cache = tempfile::tempdir().unwrap();

@@ -1,11 +1,12 @@
 //! What a launch, a call and an idle sandbox cost two servers, their database and their cluster.
 
 use std::fs;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::json;
 
 use crate::Bench;
+use crate::measure::milliseconds;
 use crate::report::{Row, Target};
 use crate::support::{Cluster, Postgres, Server, World};
 
@@ -76,12 +77,7 @@ fn costs(bench: &Bench, cluster: Option<&Cluster>, launches: usize) -> Vec<Row> 
     };
     let mut each = |what: &str, count: usize, work: &mut dyn FnMut()| {
         let before = totals();
-        let timed = |_| {
-            let began = Instant::now();
-            work();
-            began.elapsed().as_secs_f64() * 1000.0
-        };
-        add(format!("{what}: time"), "ms", (0..count).map(timed).collect());
+        add(format!("{what}: time"), "ms", (0..count).map(|_| milliseconds(&mut *work).0).collect());
         let names = DATABASE.map(|(name, unit, _)| (name, unit)).into_iter().chain([("API requests", "")]);
         for ((name, unit), (after, before)) in names.zip(totals().into_iter().zip(before)) {
             add(format!("{what}: {name}"), unit, vec![(after - before) / count as f64]);

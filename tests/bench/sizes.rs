@@ -3,7 +3,8 @@
 use crate::interfaces::{Interfaces, Work};
 use crate::launch::repository;
 use crate::output::build_output;
-use crate::support::{World, project_path};
+use crate::plugins::renamed;
+use crate::support::World;
 use crate::{Bench, memory, store};
 
 const LAUNCH: (&str, Work) = ("Launch", Work::Launch);
@@ -30,8 +31,7 @@ pub fn print(bench: &Bench) {
 
 fn rows(bench: &Bench, world: &World, all: &Interfaces, mut size: String, works: &[(&str, Work)]) {
     for (name, work) in works {
-        let cell = |times: crate::measure::Samples| format!("{:.1} / {:.1}", times.median(), times.percentile_95());
-        let cells = all.time(bench.size(20, 2), *work).map(cell).join(" | ");
+        let cells = all.time(bench.size(20, 2), *work).map(|times| times.cell()).join(" | ");
         println!("| {} | {name} | {cells} | {:.0} MB |", std::mem::take(&mut size), memory::megabytes(world));
     }
 }
@@ -75,14 +75,9 @@ fn secrets(bench: &Bench, count: usize) {
 }
 
 fn plugins(bench: &Bench, count: usize) {
-    let (world, steps) = (World::new(), std::fs::read(project_path("plugins/dist/steps.wasm")).unwrap());
+    let world = World::new();
     for number in 0..count {
-        // The bundled parser under another name of the same length.
-        let mut renamed = steps.clone();
-        for at in (0..steps.len()).filter(|at| steps[*at..].starts_with(b"steps")) {
-            renamed[at..at + 5].copy_from_slice(format!("s{number:04}").as_bytes());
-        }
-        world.run(&["plugin", "add", &world.file("plugin.wasm", renamed), "--scope", "acme"]).ok();
+        world.run(&["plugin", "add", &world.file("plugin.wasm", renamed("steps", number)), "--scope", "acme"]).ok();
     }
     let script = "echo ::step::Build; head -c 100000 build.log";
     cold(bench, &world, format!("Added plugins: {count}"), (script, &[]), &[LAUNCH]);

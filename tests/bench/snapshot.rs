@@ -1,22 +1,21 @@
 //! Warm launches of a project with many installed files, and making the snapshot that they start from.
 
 use std::process::{Command, Stdio};
-use std::time::Instant;
 
-use prestage::launch::{Exec, NewLaunch, Output, Remove, Repository};
-use prestage::model::Outcome;
+use prestage::launch::{NewLaunch, Remove, Repository};
 use prestage::{Home, Launcher};
 
 use crate::Bench;
+use crate::calls::exec_true;
 use crate::launch::repository;
-use crate::measure::{Samples, in_turns, rounds, time};
+use crate::measure::{Samples, in_turns, milliseconds, rounds, time};
 use crate::report::{Row, Target};
 use crate::support::{IMAGE, Run, World};
 
 const RUN: &str = "`docker run --rm` of the same";
 
 /// Folders of 100 files of 6 KB each.
-fn install(files: usize) -> String {
+pub fn install(files: usize) -> String {
     let fill = "base64 /dev/urandom | head -c 600000 | split -b 6000 - ~/deps/$n/";
     format!("for n in $(seq {}); do mkdir -p ~/deps/$n; {fill}; done", files / 100)
 }
@@ -67,33 +66,33 @@ pub fn warm(bench: &Bench) -> Vec<Row> {
 /// From the request to the end of the first command, in turns with the peer.
 fn through_library(world: &World, repo: &str, runs: usize, mut peer: Command) -> [Samples; 2] {
     let (runtime, launcher) = (tokio::runtime::Runtime::new().unwrap(), Launcher::new(Home::at(world.home()).unwrap()));
-    let ours = || async {
-        let began = Instant::now();
+    let launch = || async {
         let new = NewLaunch {
             repository: Some(Repository::Folder(repo.into())),
             image: Some(IMAGE.into()),
             ..NewLaunch::default()
         };
         let launch = launcher.run(new).await.unwrap();
-        let mut process =
-            launcher.exec(&launch.id, Exec { argv: vec!["true".into()], ..Exec::default() }).await.unwrap();
-        let Output::Ended(ended) = process.next().await.unwrap() else { panic!("`true` printed something") };
-        let elapsed = began.elapsed().as_secs_f64() * 1000.0;
-        assert_eq!((launch.warm, ended.outcome), (true, Outcome::Exited { code: 0 }));
-        launcher.run(Remove { id: launch.id, force: true }).await.unwrap();
-        elapsed
+        exec_true(&launcher, &launch.id).await;
+        launch
     };
-    rounds(runs, || [runtime.block_on(ours()), time(&mut peer)])
+    rounds(runs, || {
+        let (ours, launch) = milliseconds(|| runtime.block_on(launch()));
+        assert!(launch.warm);
+        runtime.block_on(launcher.run(Remove { id: launch.id, force: true })).unwrap();
+        [ours, time(&mut peer)]
+    })
 }
 
 /// Until the last of `count` commands has exited.
 fn at_once(count: usize, command: &dyn Fn() -> Command) -> f64 {
     rustix::fs::sync();
     std::thread::sleep(std::time::Duration::from_secs(2));
-    let began = Instant::now();
-    let running: Vec<_> = (0..count)
-        .map(|_| command().stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
-        .collect();
-    assert!(running.into_iter().all(|mut child| child.wait().unwrap().success()));
-    began.elapsed().as_secs_f64() * 1000.0
+    let start = |_| command().stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let (time, succeeded) = milliseconds(|| {
+        let running: Vec<_> = (0..count).map(start).collect();
+        running.into_iter().all(|mut child| child.wait().unwrap().success())
+    });
+    assert!(succeeded);
+    time
 }

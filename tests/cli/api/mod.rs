@@ -10,10 +10,6 @@ mod resources;
 mod sessions;
 mod streams;
 
-use std::net::TcpListener;
-use std::os::fd::OwnedFd;
-use std::process::Stdio;
-
 use serde_json::json;
 
 use crate::support::{Client, Repo, World};
@@ -39,19 +35,7 @@ fn add_profile(client: &Client, script: &str) {
 
 /// The URL of a repository, for as long as the tests run. `before` is called ahead of each connection.
 fn serve_git_after(world: &World, repo: &Repo, before: impl Fn() + Send + 'static) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("git://{}{}", listener.local_addr().unwrap(), repo.path());
-    let mut daemon = world.program("git");
-    daemon.args(["daemon", "--inetd", "--export-all", "--enable=receive-pack", repo.path()]).stderr(Stdio::null());
-    daemon.arg(format!("{}/.git", repo.path()));
-    std::thread::spawn(move || {
-        for stream in listener.incoming().map(|stream| OwnedFd::from(stream.unwrap())) {
-            before();
-            _ = daemon.stdin(stream.try_clone().unwrap()).stdout(stream).status();
-            daemon.stdin(Stdio::null()).stdout(Stdio::null());
-        }
-    });
-    url
+    crate::support::git_daemon(world, repo.path(), before)
 }
 
 fn serve_git(world: &World, repo: &Repo) -> String {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::template::SCRATCH;
-use super::{Ran, Run, World, eventually, project_path};
+use super::{Namespace, Ran, Run, World, eventually, project_path};
 
 pub struct Engine {
     /// Ends, with all its containers, when its input does.
@@ -113,6 +113,12 @@ impl Engine {
     /// Its address, for `DOCKER_HOST`.
     pub fn host(&self) -> String {
         format!("unix://{}/socket", self.dir.display())
+    }
+
+    /// The network that it has to itself, where it publishes ports and looks for registries.
+    pub fn network(&self) -> Namespace {
+        let socket = std::os::unix::net::UnixStream::connect(self.dir.join("socket")).unwrap();
+        Namespace::of(rustix::net::sockopt::socket_peercred(socket).unwrap().pid)
     }
 
     /// `docker` with these arguments, not yet started.

@@ -24,6 +24,7 @@ mod server;
 pub mod standard;
 pub mod template;
 mod terminal;
+pub mod web_app;
 mod world;
 
 pub use cluster::Cluster;
@@ -35,7 +36,7 @@ pub use postgres::Postgres;
 pub use process::{
     Ran, Run, Running, command_lines, eventually, freeze, process_running, until_running, with_time_enough,
 };
-pub use repo::Repo;
+pub use repo::{Repo, git_daemon};
 pub use sandbox::Sandbox;
 pub use server::{Answer, Client, Events, Sent, Server};
 pub use template::{IMAGE, root_tar, service_root};

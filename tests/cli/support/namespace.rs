@@ -30,6 +30,11 @@ impl Namespace {
         namespace
     }
 
+    /// The one that a process is in.
+    pub fn of(pid: rustix::process::Pid) -> Self {
+        Self(File::open(format!("/proc/{pid}/ns/net")).unwrap())
+    }
+
     /// A host at 192.0.2.1, and a world at 192.0.2.2 to which it routes everything else.
     pub fn host_and_world() -> (Self, Self) {
         let (host, world) = (Self::new(), Self::new());

@@ -1,6 +1,9 @@
 //! Git repositories to launch from.
 
 use std::fs;
+use std::net::TcpListener;
+use std::os::fd::OwnedFd;
+use std::process::Stdio;
 
 use super::{Run, World};
 
@@ -43,4 +46,21 @@ impl<'a> Repo<'a> {
         self.git(&["commit", "-q", "--allow-empty", "-m", message]);
         self.git(&["rev-parse", "HEAD"])
     }
+}
+
+/// Serves a repository on loopback for fetches and pushes, and gives its URL. `before` runs ahead of each connection.
+pub fn git_daemon(world: &World, path: &str, before: impl Fn() + Send + 'static) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("git://{}{path}", listener.local_addr().unwrap());
+    let mut daemon = world.program("git");
+    daemon.args(["daemon", "--inetd", "--export-all", "--enable=receive-pack", path]).stderr(Stdio::null());
+    daemon.arg(format!("{path}/.git"));
+    std::thread::spawn(move || {
+        for stream in listener.incoming().map(|stream| OwnedFd::from(stream.unwrap())) {
+            before();
+            _ = daemon.stdin(stream.try_clone().unwrap()).stdout(stream).status();
+            daemon.stdin(Stdio::null()).stdout(Stdio::null());
+        }
+    });
+    url
 }

@@ -176,9 +176,9 @@ impl World {
     /// The library, on this state folder. It is for launches that are running, and so have their keeper.
     pub fn launcher(&self) -> prestage::Launcher {
         let builder = prestage::Launcher::builder(prestage::Home::at(self.home()).unwrap()).environment();
-        let of_store = ["PRESTAGE_DATABASE_URL", "PRESTAGE_KEY_FILE"].into_iter();
-        let of_store = of_store.filter_map(|name| Some((name, self.get(name)?)));
-        of_store.fold(builder, |builder, (name, value)| builder.setting(name, value)).build()
+        let names = ["PRESTAGE_DATABASE_URL", "PRESTAGE_KEY_FILE", "PRESTAGE_BASE_IMAGE", "DOCKER_HOST"];
+        let settings = names.into_iter().filter_map(|name| Some((name, self.get(name)?)));
+        settings.fold(builder, |builder, (name, value)| builder.setting(name, value)).build()
     }
 
     /// Where commands run. It is in no repository.
