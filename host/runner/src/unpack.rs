@@ -11,7 +11,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Component, Path, PathBuf};
 
 use prestage_wire::Root;
-use prestage_wire::archive::{MAX_HEADER_BYTES, Rationed};
+use prestage_wire::archive::{MAX_HEADER_BYTES, Rationed, write_content};
 use rustix::fs::{self, AtFlags, FileType, Gid, Mode, OFlags, ResolveFlags, Timespec, Timestamps, Uid, XattrFlags};
 use rustix::io::Errno;
 use tar::{Archive, Entry, EntryType, Header};
@@ -93,8 +93,8 @@ impl Layer {
             }
             EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
                 let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-                let mut file = File::from(replacing(&folder, name, || fs::openat(&folder, name, flags, Mode::RWXU))?);
-                if io::copy(entry, &mut file)? < entry.size() {
+                let file = File::from(replacing(&folder, name, || fs::openat(&folder, name, flags, Mode::RWXU))?);
+                if !write_content(entry, &file)? {
                     return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the tar ends inside this file"));
                 }
                 attributes.apply(&file)?;

@@ -1,14 +1,14 @@
 //! Starts the runner's program on the host for whatever needs a user namespace, so that the library never forks.
 
 use std::fs::{self, Permissions};
-use std::io::{self, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use prestage_model::{Context, Error, Result};
-use prestage_wire::{Helper, IdMap, Job, frame};
+use prestage_wire::{Helper, IdMap, Job, MAX_CHUNK, frame};
 
 use crate::layers::names_in;
 
@@ -50,7 +50,13 @@ pub fn run_as(dir: &Path, request: Helper, input: &mut dyn Read, output: Stdio) 
     let mut pipe = helper.stdin.take().expect("it is piped");
     // A helper that has stopped reading says why below. The input is still read to its end, where it may fail.
     let _ = frame::write(&mut pipe, &request, &[]);
-    let fed = io::copy(input, &mut pipe);
+    let fed = if matches!(request.job, Job::Unpack(_)) {
+        // With room between them, decompressing goes on while the helper makes many small files.
+        let _ = rustix::pipe::fcntl_setpipe_size(&pipe, 4 * MAX_CHUNK);
+        io::copy(&mut BufReader::with_capacity(MAX_CHUNK, &mut *input), &mut pipe)
+    } else {
+        io::copy(input, &mut pipe)
+    };
     drop(pipe);
     let ended = helper.wait_with_output().or_fail(code, doing)?;
     match fed {

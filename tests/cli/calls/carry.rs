@@ -57,6 +57,10 @@ fn cp_copies_files_and_folders_both_ways() {
     let listed = world.program("bash").args(["-c", "cmp app/data out/link && out/bin/run && ls -A out"]).finish();
     assert_eq!(listed.ok().stdout, "hi\nbin\ndata\nlink\nrenamed\n");
 
+    call(&sandbox, "touch -d @1000000000 app/data").ok();
+    world.run(&["cp", &there("app/data"), "dated"]).ok();
+    assert_eq!(world.program("stat").args(["-c", "%Y", "dated"]).finish().ok().stdout, "1000000000\n");
+
     world.run(&["cp", &there("missing"), "out"]).exits(125).says("missing").says("No such file");
     world.run(&["cp", "missing", &there("")]).exits(125).says("No such file");
     world.run(&["cp", "app", &there("/etc/")]).exits(125).says("Permission denied");

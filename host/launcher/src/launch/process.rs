@@ -188,7 +188,7 @@ impl Input {
 
     /// Passes on all that a stream holds, and then ends the input. A failure to read ends it too.
     pub async fn feed(&self, mut from: impl tokio::io::AsyncRead + Unpin) {
-        let mut chunk = Vec::with_capacity(64 << 10);
+        let mut chunk = Vec::with_capacity(INPUT_CHUNK);
         while tokio::io::AsyncReadExt::read_buf(&mut from, &mut chunk).await.is_ok_and(|read| read > 0) {
             self.write(&chunk).await;
             chunk.clear();

@@ -15,7 +15,11 @@ use crate::os::{if_present, pass};
 pub fn run(args: &[OsString]) -> io::Result<()> {
     let input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
     let output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-    match (args.first().and_then(|verb| verb.to_str()), args.get(1..).unwrap_or_default()) {
+    let verb = args.first().and_then(|verb| verb.to_str());
+    if verb != Some("connect") {
+        [&input, &output].into_iter().for_each(widen);
+    }
+    match (verb, args.get(1..).unwrap_or_default()) {
         (Some("read"), [path]) => read(path.as_ref(), output),
         (Some("write"), [path, size]) => write(path.as_ref(), number(size)?, input),
         (Some("pack"), [path]) => archive::pack(path.as_ref(), BufWriter::with_capacity(MAX_CHUNK, output)),
@@ -25,6 +29,11 @@ pub fn run(args: &[OsString]) -> io::Result<()> {
         (Some("connect"), [port]) => connect(number(port)?, input, output),
         _ => Err(io::Error::other("this program is for Prestage's own use")),
     }
+}
+
+/// A pipe of the usual 64 KiB wakes every process between here and the client four times for each chunk.
+fn widen(pipe: &File) {
+    let _ = rustix::pipe::fcntl_setpipe_size(pipe, 2 * MAX_CHUNK);
 }
 
 fn number<T: std::str::FromStr>(text: &OsString) -> io::Result<T> {
@@ -72,5 +81,8 @@ fn connect(port: u16, mut input: File, mut output: File) -> io::Result<()> {
         let _ = pass(&mut input, &mut to_service);
         let _ = to_service.shutdown(Shutdown::Write);
     })?;
+    // A user's pipes share an allowance, so only a connection that carries much gets a wide one.
+    pass(&mut (&service).take(4 * MAX_CHUNK as u64), &mut output)?;
+    widen(&output);
     pass(&mut service, &mut output)
 }
