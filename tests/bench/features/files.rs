@@ -15,11 +15,11 @@ const INSIDE: &str = "/var/tmp/copy";
 
 pub fn copies(bench: &Bench) {
     Stage::with(bench, 20, |stage| {
-        for (kilobytes, count) in sizes(bench, [1, 20_000], [10, 5, 3]) {
+        for (kilobytes, count) in sizes(bench, [1, 20_000], [10, 5, 2]) {
             stage.on_host(&format!("head -c {kilobytes}000 /dev/urandom > file"));
             there_and_back(stage, "file", &format!("{kilobytes} kB"), count);
         }
-        for (files, count) in sizes(bench, [100, 1000], [10, 5, 3]) {
+        for (files, count) in sizes(bench, [100, 1000], [10, 3, 2]) {
             stage.on_host(&install(files));
             there_and_back(stage, "deps", &format!("{files} files"), count);
         }

@@ -23,7 +23,7 @@ pub fn made(bench: &Bench) {
         let (world, engine, registry) = (stage.world, &stage.peer().engine, Registry::open());
         let for_docker = registry.serve_also(&engine.network(), json!({ "http": { "addr": registry.host } }));
         for_docker.wait_for("listening on");
-        for (files, count) in sizes(bench, [200, 2000], [3, 3, 2]) {
+        for (files, count) in sizes(bench, [100, 1000], [3, 2, 2]) {
             let (size, reference) = (format!("{files} files"), registry.reference(&files.to_string()));
             let tar = world.file("root.tar", Layer::with_bash().tar());
             stage.on_host(&format!("{}; tar -rf root.tar deps; rm -r deps", install(files)));

@@ -32,7 +32,7 @@ const ALL: [Via; 5] = [Via::Cli, Via::Library, Via::Http, Via::Mcp, Via::Docker]
 /// In place of the time of a step that an interface does not offer.
 const NOT_OFFERED: f64 = f64::NAN;
 
-/// Prints a row for each of the steps that `round` times. The interfaces take turns, after a round that warms them up.
+/// Prints a row for each of the steps that `round` times. The interfaces take turns.
 fn rows<const N: usize>(
     size: &str,
     steps: [&str; N],
@@ -46,7 +46,10 @@ fn rows<const N: usize>(
         println!("|---|---|--:|--:|--:|--:|--:|--:|--:|---|");
     });
     let mut turns = || ALL.map(|via| if ways.contains(&via) { round(via) } else { [NOT_OFFERED; N] });
-    turns();
+    // What gets fewer samples is too slow to need a round of warming up.
+    if count > 2 {
+        turns();
+    }
     rustix::fs::sync();
     let times: Vec<_> = (0..count).map(|_| turns()).collect();
     for (step, name) in steps.iter().enumerate() {

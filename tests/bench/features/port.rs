@@ -65,7 +65,7 @@ pub fn forwarded(bench: &Bench) {
             fetched.map(|()| [time])
         };
         eventually("the services", || ways.iter().all(|via| timed(*via, 1, 1).is_ok()));
-        for (kilobytes, count) in sizes(bench, [1, 20_000], [20, 10, 5]) {
+        for (kilobytes, count) in sizes(bench, [1, 20_000], [20, 5, 3]) {
             let download = |via| timed(via, kilobytes, 1).unwrap();
             rows(&format!("{kilobytes} kB"), ["`port`: connect and download"], count, &ways, download);
         }

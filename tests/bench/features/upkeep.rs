@@ -33,7 +33,7 @@ pub fn settings(bench: &Bench) {
                 [add_plugin(stage, via, &new_scope(), components.next().unwrap())]
             });
         }
-        for (profiles, count) in sizes(bench, [2, 100], [10, 5, 3]) {
+        for (profiles, count) in sizes(bench, [2, 100], [10, 3, 1]) {
             rows(
                 &format!("{profiles} profiles"),
                 ["`apply`", "`apply` with no change"],

@@ -16,7 +16,7 @@ const COMMIT: &str = r#"for file in $(git ls-files src | sed -n 1~20p); do echo 
 
 /// One new commit, which changes one file in twenty.
 pub fn push_and_pull(bench: &Bench) {
-    for (files, count) in sizes(bench, [20, 2000], [5, 5, 3]) {
+    for (files, count) in sizes(bench, [20, 2000], [5, 3, 2]) {
         Stage::with(bench, files, |stage| {
             // A token may push only over a network.
             let remote = &stage.all.remote;
@@ -53,7 +53,7 @@ pub fn push_and_pull(bench: &Bench) {
 /// A running sandbox with installed files and no work, which Prestage makes sure of.
 pub fn removal(bench: &Bench) {
     Stage::with(bench, 200, |stage| {
-        for (files, count) in sizes(bench, [100, 1000], [5, 3, 2]) {
+        for (files, count) in sizes(bench, [100, 1000], [3, 2, 1]) {
             rows(&format!("{files} files"), ["`rm`"], count, &ALL, |via| {
                 let id = match via {
                     Cli | Mcp => stage.world.launch(&[stage.repo.path()]).id,
