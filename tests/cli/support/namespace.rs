@@ -32,7 +32,7 @@ impl Namespace {
 
     /// The one that a process is in.
     pub fn of(pid: rustix::process::Pid) -> Self {
-        Self(File::open(format!("/proc/{pid}/ns/net")).unwrap())
+        Self(File::open(format!("/proc/{pid}/ns/net")).unwrap().into())
     }
 
     /// A host at 192.0.2.1, and a world at 192.0.2.2 to which it routes everything else.
