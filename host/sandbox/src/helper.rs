@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use prestage_model::{Context, Error, Result};
-use prestage_wire::{Helper, IdMap, Job, MAX_CHUNK, frame};
+use prestage_wire::{Boot, Helper, IdMap, Job, MAX_CHUNK, frame};
 
 use crate::layers::names_in;
 
@@ -27,9 +27,13 @@ pub const BOUND_RUNNER: &str = "runner";
 ///
 /// A user who can have no user namespace still gets layers, for a container engine to run.
 pub fn run(dir: &Path, job: Job, input: &mut dyn Read) -> Result<()> {
-    let ids = crate::ids::of_store(dir);
-    let ids = if matches!(job, Job::Boot(_)) { Some(ids?) } else { ids.ok() };
-    run_as(dir, Helper { ids, job }, input, Stdio::null())
+    run_as(dir, Helper { ids: crate::ids::of_store(dir).ok(), job }, input, Stdio::null())
+}
+
+/// Starts a sandbox. A `starter` is given the helper's program as its last argument, and becomes it.
+pub fn boot(dir: &Path, boot: Boot, starter: Option<Command>) -> Result<()> {
+    let request = Helper { ids: Some(crate::ids::of_store(dir)?), job: Job::Boot(boot) };
+    run_through(starter, dir, request, &mut io::empty(), Stdio::null())
 }
 
 /// Finds out whether a user namespace with these ids can be had.
@@ -38,6 +42,16 @@ pub fn try_ids(dir: &Path, ids: IdMap) -> Result<()> {
 }
 
 pub fn run_as(dir: &Path, request: Helper, input: &mut dyn Read, output: Stdio) -> Result<()> {
+    run_through(None, dir, request, input, output)
+}
+
+fn run_through(
+    starter: Option<Command>,
+    dir: &Path,
+    request: Helper,
+    input: &mut dyn Read,
+    output: Stdio,
+) -> Result<()> {
     let (code, doing) = match &request.job {
         Job::Boot(_) => ("sandbox.start", "start the sandbox"),
         Job::Unpack(_) => ("layer.unpack", "unpack a layer"),
@@ -46,7 +60,7 @@ pub fn run_as(dir: &Path, request: Helper, input: &mut dyn Read, output: Stdio) 
         Job::Remove(dirs) if dirs.is_empty() => ("host.namespaces", "make a user namespace"),
         Job::Remove(_) => ("sandbox.remove", "remove files"),
     };
-    let mut helper = start(dir, output).or_fail(code, "start Prestage's helper program")?;
+    let mut helper = start(starter, dir, output).or_fail(code, "start Prestage's helper program")?;
     let mut pipe = helper.stdin.take().expect("it is piped");
     // A helper that has stopped reading says why below. The input is still read to its end, where it may fail.
     let _ = frame::write(&mut pipe, &request, &[]);
@@ -71,13 +85,21 @@ pub fn run_as(dir: &Path, request: Helper, input: &mut dyn Read, output: Stdio) 
     }
 }
 
-fn start(dir: &Path, output: Stdio) -> io::Result<Child> {
-    let mut command = Command::new(unpacked(dir)?);
-    command
-        .arg0("prestage-init")
-        .current_dir(dir)
-        .env_clear()
-        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+fn start(starter: Option<Command>, dir: &Path, output: Stdio) -> io::Result<Child> {
+    let file = unpacked(dir)?;
+    let mut command = match starter {
+        Some(mut starter) => {
+            // The sandbox can read its init's command line, which should name no folder of the host's.
+            starter.arg(program("/proc/self/cwd".as_ref()));
+            starter
+        }
+        None => {
+            let mut command = Command::new(file);
+            command.arg0("prestage-init").env_clear();
+            command
+        }
+    };
+    command.current_dir(dir).envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     command.stdin(Stdio::piped()).stdout(output).stderr(Stdio::piped());
     for _ in 0..100 {
         match command.spawn() {

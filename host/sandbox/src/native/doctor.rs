@@ -80,11 +80,16 @@ fn user_namespaces(native: &Native) -> Result<String> {
             return Err(lack(format!("{setting} is 0"), format!("sudo sysctl -w {setting}={wanted}")));
         }
     }
-    let profile = "/etc/apparmor.d/prestage";
-    if unprivileged && is("kernel.apparmor_restrict_unprivileged_userns", "1") && !fs::exists(profile).unwrap_or(false)
-    {
+    // The package's profile covers its own copy of the program alone, and each user's has a folder of its own.
+    let name = format!("prestage-{}", geteuid().as_raw());
+    let profile = format!("/etc/apparmor.d/{name}");
+    let has_profile = || {
+        fs::exists(&profile).unwrap_or(false)
+            || fs::read_to_string("/proc/self/attr/current").is_ok_and(|label| label.starts_with("prestage "))
+    };
+    if unprivileged && is("kernel.apparmor_restrict_unprivileged_userns", "1") && !has_profile() {
         let runner = native.layers.machine().join("runner-*");
-        let text = format!("abi <abi/4.0>, profile prestage \"{}\" flags=(unconfined) {{ userns, }}", runner.display());
+        let text = format!("abi <abi/4.0>, profile {name} \"{}\" flags=(unconfined) {{ userns, }}", runner.display());
         let fix =
             format!("echo '{}' | sudo tee {profile} && sudo apparmor_parser -r {profile}", text.replace('\'', r"'\''"));
         return Err(lack("AppArmor allows them only to programs that have a profile", fix));
@@ -108,12 +113,14 @@ fn tun() -> Result<String> {
 }
 
 fn limits() -> Check {
-    let controllers: Vec<_> = cgroups::parents().iter().map(|parent| parent.controller).collect();
+    let enforcer = cgroups::Enforcer::find(true);
+    let controllers: Vec<_> = cgroups::CONTROLLERS.into_iter().filter(|controller| enforcer.has(controller)).collect();
     let found = match controllers.join(", ") {
         none if none.is_empty() => "no control group: the defaults become rlimits, and other limits are refused".into(),
+        some if enforcer.is_systemd() => format!("control groups for {some}, from systemd when a limit is set"),
         some => format!("control groups for {some}"),
     };
-    Check { fix: controllers.is_empty().then(|| cgroups::DELEGATE.into()), ..check("limits", Ok(found)) }
+    Check { fix: (controllers != cgroups::CONTROLLERS).then(cgroups::way_out), ..check("limits", Ok(found)) }
 }
 
 async fn trial(native: &Native) -> Result<String> {

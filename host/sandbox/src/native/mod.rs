@@ -2,6 +2,7 @@
 
 mod cgroups;
 mod doctor;
+mod systemd;
 
 use std::fs::{self, Permissions};
 use std::io;
@@ -74,9 +75,9 @@ impl Native {
         fs::create_dir_all(&dir)
             .and_then(|()| fs::set_permissions(&dir, Permissions::from_mode(0o777)))
             .or_fail("sandbox.start", format_args!("make {}", dir.display()))?;
-        let (cgroups, rlimits) = cgroups::create(&dir, id, &spec.limits)?;
+        let cgroups::Limited { cgroups, rlimits, starter } = cgroups::create(&dir, id, &spec.limits)?;
         let boot = Boot { dir: relative_dir(id), layers_dir: LAYERS.into(), layers, cgroups, rlimits };
-        helper::run(self.layers.machine(), Job::Boot(boot), &mut io::empty())
+        helper::boot(self.layers.machine(), boot, starter)
     }
 
     fn kill(&self, id: &SandboxId) -> Result<()> {
