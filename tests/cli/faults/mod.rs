@@ -11,3 +11,4 @@ mod leftovers;
 mod migration;
 mod orphans;
 mod shop;
+mod shutdown;

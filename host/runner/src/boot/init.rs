@@ -1,7 +1,7 @@
 //! Process 1 of a sandbox. It reaps, holds what must outlive a runner or a keeper, and starts the runner.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixListener;
@@ -60,7 +60,7 @@ impl Init {
     pub fn run(mut self, dir: File) -> io::Result<()> {
         drop(dir);
         rustix::thread::set_name(c"prestage-init")?;
-        let mut child_ended = watch_children()?;
+        let signals = watch_signals()?;
         // A kernel without these has its sandboxes stopped by their engine.
         let own_process = process::pidfd_open(process::getpid(), PidfdFlags::empty()).ok();
         // After the first, only the host asks for a runner; and since only this loop starts one, there are never two.
@@ -70,7 +70,7 @@ impl Init {
                 // SAFETY: init has one thread.
                 match check(unsafe { libc::fork() }) {
                     Ok(0) => {
-                        drop((self.keepers, self.tun, self.docker, self.sudo, child_ended, own_process));
+                        drop((self.keepers, self.tun, self.docker, self.sudo, signals, own_process));
                         block_only(&[]);
                         return serve::run(self.inheritance);
                     }
@@ -78,13 +78,13 @@ impl Init {
                 }
             }
             let hosts = runner.is_none().then(|| self.inheritance.listener());
-            let mut watched = vec![child_ended.as_fd(), self.keepers.as_fd()];
+            let mut watched = vec![signals.as_fd(), self.keepers.as_fd()];
             watched.extend(self.sudo.iter().map(AsFd::as_fd).chain(hosts).chain(self.docker.waiting()));
             let mut ready = readable(&watched, self.docker.timeout())?;
             if let Some(Ok((caller, _))) = self.sudo.as_ref().filter(|_| ready.remove(2)).map(UnixListener::accept) {
                 // SAFETY: init has one thread.
                 if unsafe { libc::fork() } == 0 {
-                    drop((self, child_ended, own_process));
+                    drop((self, signals, own_process));
                     block_only(&[]);
                     rustix::thread::set_name(c"sudo")?;
                     return elevate::answer(&caller);
@@ -95,7 +95,9 @@ impl Init {
             }
             self.docker.step(ready.get(2) == Some(&true));
             if ready[0] {
-                let _ = child_ended.read(&mut [0; size_of::<libc::signalfd_siginfo>()]);
+                if is_told_to_end(&signals) {
+                    return Ok(());
+                }
                 while let Ok(Some((child, status))) = process::wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
                     if !status.stopped() {
                         runner = runner.filter(|runner| *runner != child);
@@ -131,8 +133,18 @@ fn limit(rlimits: &Rlimits) -> io::Result<()> {
     Ok(process::setrlimit(Resource::Nofile, Rlimit { current: maximum.map(|most| most.min(65536)), maximum })?)
 }
 
-fn watch_children() -> io::Result<File> {
-    let signals = block_only(&[libc::SIGCHLD]);
+/// Takes one signal. A host that shuts down sends `SIGTERM`, and would wait a long time for a process 1 that ignored it.
+fn is_told_to_end(signals: &File) -> bool {
+    let mut bytes = [0u8; size_of::<libc::signalfd_siginfo>()];
+    let _ = rustix::io::read(signals, &mut bytes);
+    // SAFETY: it is all integers.
+    let signal: libc::signalfd_siginfo = unsafe { std::mem::transmute(bytes) };
+    // A sender outside the sandbox has no process id in here.
+    (signal.ssi_signo, signal.ssi_code, signal.ssi_pid) == (libc::SIGTERM as u32, libc::SI_USER, 0)
+}
+
+fn watch_signals() -> io::Result<File> {
+    let signals = block_only(&[libc::SIGCHLD, libc::SIGTERM]);
     // SAFETY: `signals` is initialized, and the descriptor that comes back is new.
     unsafe { Ok(File::from_raw_fd(check(libc::signalfd(-1, &signals, libc::SFD_CLOEXEC))?)) }
 }
