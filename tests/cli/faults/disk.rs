@@ -11,7 +11,7 @@ const ROOM_MIB: u32 = 48;
 
 /// Runs `test` on a launch with work. The state folder and the engine's data are on a tmpfs that has little room left,
 /// and that only this thread and its children see.
-fn on_a_small_disk(test: impl FnOnce(&World, &Repo<'_>, &Sandbox<'_>) + Send) {
+pub fn on_a_small_disk(test: impl FnOnce(&World, &Repo<'_>, &Sandbox<'_>) + Send) {
     struct Sandboxes<'a>(&'a World);
     impl Drop for Sandboxes<'_> {
         fn drop(&mut self) {

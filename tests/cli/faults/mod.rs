@@ -8,6 +8,7 @@ mod kills;
 mod layers;
 mod leaks;
 mod leftovers;
+mod making_room;
 mod migration;
 mod orphans;
 mod shop;

@@ -72,8 +72,11 @@ pub async fn serve(launcher: Launcher, id: LaunchId, first: UnixStream) -> Resul
     // The store opens while the client is still reading the repository.
     let _ = post.launcher.store().await;
     let mut next_save = tokio::time::interval(super::resident::SAVE_EVERY);
-    while !tasks.is_empty() || post.keeper.get().is_some_and(|keeper| keeper.live().is_ok()) {
+    loop {
+        let is_idle = tasks.is_empty() && post.keeper.get().is_none_or(|keeper| keeper.live().is_err());
         tokio::select! {
+            // On a full disk this takes a while, in which a client may come to make room.
+            () = post.calls_answered(), if is_idle => break,
             // The clients find the new keeper.
             () = post.replaced() => {
                 tasks.shutdown().await;
@@ -93,7 +96,6 @@ pub async fn serve(launcher: Launcher, id: LaunchId, first: UnixStream) -> Resul
     drop(listener);
     let _ = fs::remove_file(post.dir.join(SOCKET));
     if let Some(keeper) = post.keeper.get() {
-        keeper.calls.answered().await;
         keeper.journal.flush().await?;
     }
     if let Some(claim) = &post.claim {
@@ -111,6 +113,12 @@ impl Post {
         match &self.claim {
             Some(claim) => Ok(&claim.store),
             None => self.launcher.store().await,
+        }
+    }
+
+    async fn calls_answered(&self) {
+        if let Some(keeper) = self.keeper.get() {
+            keeper.calls.answered().await;
         }
     }
 
