@@ -1,6 +1,8 @@
 //! What root gets for free and an ordinary user must get through subordinate ids.
 
-use crate::support::World;
+use std::process::Command;
+
+use crate::support::{PRESTAGE, Run, World};
 
 #[test]
 fn an_ordinary_user_sweeps_seals_stops_and_removes_what_others_own_inside() {
@@ -22,6 +24,10 @@ fn an_ordinary_user_sweeps_seals_stops_and_removes_what_others_own_inside() {
     // Without a control group, the default limits are rlimits and one that is asked for is refused.
     world.run(&["run", "--no-repo", "--", "bash", "-c", "ulimit -u -d"]).ok().never_says("unlimited");
     world.run(&["launch", "--no-repo", "--memory", "1GiB"]).exits(125).says("cannot be enforced");
+
+    let mut as_root = Command::new(PRESTAGE);
+    as_root.env_clear().env("PRESTAGE_HOME", world.home()).current_dir(world.dir());
+    as_root.args(["launch", "--no-repo"]).finish().exits(125).says("is user 54321's");
 
     world.file("etc/subuid", "");
     assert_ne!(world.run(&["doctor"]).says("usermod --add-subuids").code, 0);

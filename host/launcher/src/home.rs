@@ -1,9 +1,9 @@
 use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
-use prestage_model::{Context, Result};
+use prestage_model::{Context, Error, Result};
 
 /// The folder that holds all of Prestage's state. Only its owner can enter it.
 #[derive(Debug, Clone)]
@@ -33,13 +33,26 @@ impl Home {
 
     /// A private folder inside it, made if it is missing.
     pub(crate) fn dir(&self, name: impl AsRef<Path>) -> Result<PathBuf> {
+        self.refuse_anothers()?;
         let dir = self.0.join(name);
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)
             .create(&dir)
-            .or_fail("home", format_args!("make {}", dir.display()))
-            .map_err(|error| error.hint("set PRESTAGE_HOME to a folder that you can write to"))?;
+            .or_fail("home", format_args!("make {}", dir.display()))?;
         Ok(dir)
+    }
+
+    /// Root can enter anyone's state, and would leave files there that its owner cannot use or remove.
+    fn refuse_anothers(&self) -> Result<()> {
+        if !rustix::process::geteuid().is_root() {
+            return Ok(());
+        }
+        // The folder itself may be a volume that someone else made.
+        match ["store", "machine"].iter().find_map(|made| self.0.join(made).metadata().ok()).map(|made| made.uid()) {
+            None | Some(0) => Ok(()),
+            Some(owner) => Err(Error::new("home", format!("the state in {} is user {owner}'s", self.0.display()))
+                .hint(format!("run as that user, with `sudo -u '#{owner}'`, or set PRESTAGE_HOME to another folder"))),
+        }
     }
 }

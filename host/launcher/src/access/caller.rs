@@ -108,7 +108,7 @@ impl Caller {
         match self {
             Self::Operator => Ok(()),
             Self::Token(_) => Err(Error::new("access.host", format!("only the server's operator may {doing}"))
-                .hint("do it on the server's host, without PRESTAGE_SERVER")),
+                .hint("do it on the server's host as the server's user, without PRESTAGE_SERVER")),
         }
     }
 }
