@@ -1,15 +1,34 @@
-//! A hosting service: `hosting STATE-FOLDER ADDRESS`. Customers bring a token from `prestage token create`.
+//! A hosting service: `hosting STATE-FOLDER ADDRESS`. The README beside this crate walks through it.
 
-use axum::extract::{Json, Path, State};
+use axum::extract::{Json, Path, Query, State};
 use axum::http::{HeaderMap, StatusCode, header::AUTHORIZATION};
 use axum::response::{IntoResponse, Sse, sse};
 use axum::routing::{Router, delete, get, post};
 use futures_util::StreamExt;
 use prestage::background::{Background, TimeLimits};
-use prestage::launch::{NewLaunch, Remove};
-use prestage::{Error, ErrorKind, Home, Launcher, calls::ShellCall, model::LaunchId};
+use prestage::launch::{NewLaunch, Remove, Repository};
+use prestage::model::{Choice, LaunchId, Setup};
+use prestage::{Error, ErrorKind, Home, Launcher, calls::ShellCall};
+use serde::Deserialize;
+use serde_json::json;
 
 type Answer<T> = Result<T, (StatusCode, Json<Error>)>;
+
+/// What a customer may choose. The project is that of their token.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Order {
+    repository: Option<String>,
+    /// In place of the project's default profile.
+    script: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Removal {
+    /// Throws away work that has not been pulled.
+    #[serde(default)]
+    force: bool,
+}
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
@@ -28,12 +47,24 @@ async fn main() -> anyhow::Result<()> {
 }
 
 /// If the customer hangs up, axum drops this future, which cancels the launch and cleans up.
-async fn create(host: State<Launcher>, headers: HeaderMap, Json(new): Json<NewLaunch>) -> Answer<impl IntoResponse> {
+async fn create(host: State<Launcher>, headers: HeaderMap, Json(order): Json<Order>) -> Answer<impl IntoResponse> {
+    let new = NewLaunch {
+        repository: order.repository.map(Repository::Url),
+        choice: order.script.map(|script| Choice::Script(Setup { script, ..Setup::default() })).unwrap_or_default(),
+        ..NewLaunch::default()
+    };
     customer(&host, &headers).await?.run(new).await.map(Json).map_err(refusal)
 }
 
-async fn command(host: State<Launcher>, headers: HeaderMap, id: Path<LaunchId>, text: String) -> Answer<Vec<u8>> {
-    Ok(customer(&host, &headers).await?.run(ShellCall::new(&id, text)).await.map_err(refusal)?.stdout)
+async fn command(
+    host: State<Launcher>,
+    headers: HeaderMap,
+    id: Path<LaunchId>,
+    text: String,
+) -> Answer<impl IntoResponse> {
+    let answer = customer(&host, &headers).await?.run(ShellCall::new(&id, text)).await.map_err(refusal)?;
+    let [stdout, stderr] = [&answer.stdout, &answer.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    Ok(Json(json!({ "outcome": answer.outcome, "stdout": stdout, "stderr": stderr })))
 }
 
 async fn events(host: State<Launcher>, headers: HeaderMap, id: Path<LaunchId>) -> Answer<impl IntoResponse> {
@@ -41,8 +72,13 @@ async fn events(host: State<Launcher>, headers: HeaderMap, id: Path<LaunchId>) -
     Ok(Sse::new(events.map(|event| anyhow::Ok(sse::Event::default().json_data(event?)?))))
 }
 
-async fn remove(host: State<Launcher>, headers: HeaderMap, Path(id): Path<LaunchId>) -> Answer<impl IntoResponse> {
-    customer(&host, &headers).await?.run(Remove { id, force: true }).await.map(Json).map_err(refusal)
+async fn remove(
+    host: State<Launcher>,
+    headers: HeaderMap,
+    Path(id): Path<LaunchId>,
+    removal: Query<Removal>,
+) -> Answer<impl IntoResponse> {
+    customer(&host, &headers).await?.run(Remove { id, force: removal.force }).await.map(Json).map_err(refusal)
 }
 
 /// A launcher that can do only what the customer's token may.
@@ -51,12 +87,14 @@ async fn customer(host: &Launcher, headers: &HeaderMap) -> Answer<Launcher> {
     Ok(host.with_caller(host.authenticate(token.unwrap_or_default()).await.map_err(refusal)?))
 }
 
-fn refusal(error: Error) -> (StatusCode, Json<Error>) {
+fn refusal(mut error: Error) -> (StatusCode, Json<Error>) {
+    error.hint = error.way_out().map(String::from);
     let status = match error.kind() {
         ErrorKind::Unauthenticated => StatusCode::UNAUTHORIZED,
         ErrorKind::Denied => StatusCode::FORBIDDEN,
         ErrorKind::NotFound => StatusCode::NOT_FOUND,
-        ErrorKind::Invalid | ErrorKind::Conflict | ErrorKind::Limit => StatusCode::BAD_REQUEST,
+        ErrorKind::Conflict => StatusCode::CONFLICT,
+        ErrorKind::Invalid | ErrorKind::Limit => StatusCode::BAD_REQUEST,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     };
     (status, Json(error))

@@ -49,7 +49,8 @@ async fn a_customer_gets_a_sandbox_and_the_library_leaves_the_process_as_it_was(
     let root = printed(Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/make-test-root")).arg(SCRATCH));
     let launcher = Launcher::builder(Home::at(&home).unwrap()).build();
     run::<prestage::images::ImportImage>(&launcher, json!({ "name": "hosting", "file": root.trim() })).await;
-    let token = run::<prestage::access::CreateToken>(&launcher, json!({ "name": "customer", "role": "admin" })).await;
+    let token = json!({ "name": "customer", "role": "admin", "scope": "acme/web/shop" });
+    let token = run::<prestage::access::CreateToken>(&launcher, token).await;
     let token = format!("Authorization: Bearer {}", token["secret"].as_str().unwrap());
 
     let mut command = Command::new(env!("CARGO_BIN_EXE_hosting"));
@@ -66,13 +67,16 @@ async fn a_customer_gets_a_sandbox_and_the_library_leaves_the_process_as_it_was(
     assert!(curl("", &["--json", "{}"]).contains("access.token"));
     let before = global_state(service.0.id());
 
-    let script =
-        json!({ "script": "echo ::step::Greet; echo WHO=world >> $PS_ENV", "timeout": { "secs": 300, "nanos": 0 } });
-    let launch = curl("", &["-H", &token, "--json", &json!({ "choice": { "script": script } }).to_string()]);
+    let order = json!({ "script": "echo ::step::Greet; echo WHO=world >> $PS_ENV" });
+    let launch = curl("", &["-H", &token, "--json", &order.to_string()]);
     let id = serde_json::from_str::<Value>(&launch).unwrap()["id"].as_str().expect(&launch).to_owned();
-    let greeting = curl(&format!("/{id}/commands"), &["-H", &token, "--data", "echo hello $WHO"]);
-    curl(&format!("/{id}"), &["-H", &token, "-X", "DELETE"]);
-    assert_eq!(greeting, "hello world\n");
+    let answer =
+        curl(&format!("/{id}/commands"), &["-H", &token, "--data", "echo hello $WHO | tee note; echo no >&2; false"]);
+    let expected = json!({ "outcome": { "result": "exited", "code": 1 }, "stdout": "hello world\n", "stderr": "no\n" });
+    let refused = curl(&format!("/{id}"), &["-H", &token, "-X", "DELETE"]);
+    curl(&format!("/{id}?force=true"), &["-H", &token, "-X", "DELETE"]);
+    assert_eq!(serde_json::from_str::<Value>(&answer).unwrap(), expected);
+    assert!(refused.contains("work.unpulled"), "{refused}");
     let events = curl(&format!("/{id}/events"), &["-H", &token]);
     assert!(events.contains(r#""name":"Greet""#) && events.contains(r#""kind":"removed""#), "{events}");
 
