@@ -17,6 +17,9 @@ use crate::launch::Followers;
 /// How long an event waits for others, or for a change of status, to share a write with, if nobody follows.
 const BATCH: Duration = Duration::from_millis(30);
 
+/// A launch that is over by then never waits for the disk.
+const SYNC_AFTER: Duration = Duration::from_secs(2);
+
 pub type Watcher = mpsc::UnboundedReceiver<(Reply, Vec<u8>)>;
 
 pub struct Journal {
@@ -47,6 +50,19 @@ impl Journal {
     pub fn new(store: Store, id: LaunchId, seq: u64, followers: Followers) -> Arc<Self> {
         let inner = Mutex::new(Inner { seq, ..Inner::default() });
         Arc::new(Self { store, id, runtime: Handle::current(), followers, inner, writing: tokio::sync::Mutex::new(()) })
+    }
+
+    /// Syncs a new launch's record, without making the launch wait. A power cut that took the record and left the sandbox
+    /// would leave files that no command reaches, and that `gc` must spare.
+    pub fn sync_if_it_lasts(self: &Arc<Self>) {
+        let journal = Arc::downgrade(self);
+        self.runtime.spawn(async move {
+            tokio::time::sleep(SYNC_AFTER).await;
+            if let Some(store) = journal.upgrade().map(|journal| journal.store.clone()) {
+                // A stop syncs too, and reports why it cannot.
+                let _ = store.flush().await;
+            }
+        });
     }
 
     pub fn watch(&self) -> Watcher {

@@ -168,6 +168,7 @@ impl Post {
                 secrets.values.iter().map(|it| (it.name.clone(), Secret::new(&it.value[..]))).collect();
             store.create_launch(&launch, &record, &secrets).await?;
             let journal = Journal::new(store.clone(), self.id.clone(), 0, self.launcher.followers().clone());
+            journal.sync_if_it_lasts();
             Ok(self.keeper_for(journal, launch, record, cancel.clone()))
         };
         self.keeper.get_or_try_init(create).await
