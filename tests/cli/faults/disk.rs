@@ -53,6 +53,10 @@ fn a_full_disk_is_named_loses_no_work_and_can_be_cleared_with_rm_and_gc() {
                 ["disk is full", "no space left"].iter().any(|words| ran.stderr.to_lowercase().contains(words));
             assert!(ran.code == 0 || (ran.code == 125 && names_it), "{ran}");
         }
+        if on_docker() {
+            // What its user would try first.
+            world.docker(&["container", "prune", "--force"]).ok();
+        }
         world.kill_keepers();
         world.program("sh").args(["-c", r#"cat /dev/zero > "$PRESTAGE_HOME/rest""#]).finish().exits(1);
         world.run(&["gc"]).ok();

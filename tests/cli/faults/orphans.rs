@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{World, command_lines, process_running};
+use crate::support::{World, command_lines, eventually, process_running};
 
 #[test]
 fn a_world_that_has_lost_its_store_leaves_no_process_or_control_group() {
@@ -12,7 +12,7 @@ fn a_world_that_has_lost_its_store_leaves_no_process_or_control_group() {
     fs::remove_dir_all(world.home().join("store")).unwrap();
     world.kill_keepers();
     drop(world);
-    assert!(command_lines().all(|(_, line)| line != service));
+    eventually("the service to end", || command_lines().all(|(_, line)| line != service));
     let groups = std::process::Command::new("find").args(["/sys/fs/cgroup", "-name", &format!("*{id}*")]).output();
     assert_eq!(String::from_utf8_lossy(&groups.unwrap().stdout), "");
 }

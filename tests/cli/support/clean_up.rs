@@ -63,7 +63,7 @@ fn remove_control_groups(name: &str) {
     let mut find = Command::new("find");
     find.args(["/sys/fs/cgroup", "-type", "d", "(", "-name", name, "-o", "-path", &format!("*/{name}/*"), ")"]);
     find.args(["-print", "-delete"]);
-    wait(PATIENCE / 20, || find.output().is_ok_and(|found| found.stdout.is_empty()));
+    wait(PATIENCE / 4, || find.output().is_ok_and(|found| found.stdout.is_empty()));
 }
 
 impl Drop for World {
