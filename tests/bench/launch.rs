@@ -11,11 +11,15 @@ pub fn repository(world: &World, files: usize) -> Repo<'_> {
         let path = format!("src/{}/{}/file_{number}.js", number / 1000, number / 20);
         repo.write(&path, format!("export const value{number} = {number};\n").repeat(30));
     }
-    // Git reads a file again on every status until the index is younger than it by a whole second.
-    std::thread::sleep(std::time::Duration::from_millis(1100));
+    let_files_age();
     let commit = "git add -A && git -c gc.auto=0 commit -qm Fill && git gc -q";
     world.program("bash").args(["-c", commit]).current_dir(repo.path()).start().slow().finish().ok();
     repo
+}
+
+/// Git reads a file again on every status until the index is younger than it by a whole second.
+pub fn let_files_age() {
+    std::thread::sleep(std::time::Duration::from_millis(1100));
 }
 
 pub fn small_repository(bench: &Bench) -> Vec<Row> {

@@ -64,6 +64,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("scan", scan::whole_process),
     ("idle", memory::idle),
     ("snapshot", snapshot::warm),
+    ("snapshot-moved", snapshot::moved_on),
     ("store", store::full),
     ("servers-native", servers::native),
     ("servers-cluster", servers::on_cluster),

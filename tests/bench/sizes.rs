@@ -1,7 +1,7 @@
 //! Each feature through each interface, at a small size, a usual one and ten times that.
 
 use crate::interfaces::{Interfaces, Work};
-use crate::launch::repository;
+use crate::launch::{let_files_age, repository};
 use crate::output::build_output;
 use crate::plugins::renamed;
 use crate::support::World;
@@ -39,6 +39,8 @@ fn rows(bench: &Bench, world: &World, all: &Interfaces, mut size: String, works:
 /// With a setup script that runs at each launch.
 fn cold(bench: &Bench, world: &World, size: String, (script, flags): (&str, &[&str]), works: &[(&str, Work)]) {
     let (repo, script) = (world.repo("app", &[("build.log", &build_output(&["***".into()]))]), world.script(script));
+    let_files_age();
+    repo.git(&["status"]);
     rows(bench, world, &Interfaces::new(world, repo.path(), &[&["--script", &script], flags].concat()), size, works);
 }
 

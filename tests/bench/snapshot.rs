@@ -63,6 +63,33 @@ pub fn warm(bench: &Bench) -> Vec<Row> {
     ]
 }
 
+/// Warm launches of a checkout that has moved on since its snapshot was made.
+pub fn moved_on(bench: &Bench) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for files in [200, 20_000].into_iter().take(bench.size(2, 1)) {
+        let world = World::new();
+        let (repo, script) = (repository(&world, files), world.script("true"));
+        let add = ["profile", "add", "app", "--snapshot", "--watch", "lock", "--script", &script];
+        world.command(&add).current_dir(repo.path()).finish().ok();
+        let mut ours = world.command(&["run", repo.path(), "--", "true"]);
+        let mut peer = bench.docker().command(&["run", "--rm", "--network", "none", IMAGE, "true"]);
+        time(&mut ours);
+        let mut number = 0;
+        for (what, commits) in [("edits", false), ("a new commit", true)] {
+            let times = rounds(bench.size(20, 2), || {
+                number += 1;
+                ["src/0/0/file_0.js", "new.js"].iter().for_each(|path| repo.write(path, number.to_string()));
+                commits.then(|| repo.commit("Again", &[]));
+                [time(&mut ours), time(&mut peer)]
+            });
+            let work = format!("Warm `run -- true` with {what} each time, {files} files");
+            rows.push(Row::timed(work, "`docker run --rm`, with no repository", times, Target::None));
+        }
+        assert_eq!(world.launch(&[repo.path()]).launched.json()["warm"], true);
+    }
+    rows
+}
+
 /// From the request to the end of the first command, in turns with the peer.
 fn through_library(world: &World, repo: &str, runs: usize, mut peer: Command) -> [Samples; 2] {
     let (runtime, launcher) = (tokio::runtime::Runtime::new().unwrap(), Launcher::new(Home::at(world.home()).unwrap()));
