@@ -83,7 +83,7 @@ fn check_and_free(stage: &Stage, via: Via, name: &str, files: usize) -> f64 {
     let (layers, mut time) = (stage.world.home().join("machine/layers"), 0.0);
     // A keeper that is still ending holds the layers.
     eventually("the layer to be freed", || {
-        time = if via == Cli { stage.cli(&["gc"]) } else { stage.library(Gc {}) };
+        time = if via == Cli { stage.cli(&["gc"]) } else { stage.library(Gc::default()) };
         fs::read_dir(&layers).unwrap().flatten().all(|layer| !layer.path().join("deps").exists())
     });
     time

@@ -45,6 +45,9 @@ impl Doctor {
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  prestage image rm old && prestage gc")]
 pub struct Gc {
+    /// Also remove sandboxes whose launch is not on record, with any work in them
+    #[arg(long)]
+    unrecorded: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -52,15 +55,22 @@ pub struct Gc {
 
 impl Gc {
     pub async fn run(self, launcher: &Launcher) -> anyhow::Result<()> {
-        let collected = launcher.run(launch::Gc {}).await?;
+        let collected = launcher.run(launch::Gc { unrecorded: self.unrecorded }).await?;
         if self.json {
             return Ok(output::json(&collected)?);
         }
-        let launch::Collected { sandboxes, layers, launches, damaged } = collected;
+        let launch::Collected { sandboxes, layers, launches, unrecorded, damaged } = collected;
         output::note(format!(
             "Removed: stray sandboxes {sandboxes}, layers {}, old records {launches}.",
             layers.unwrap_or(0)
         ));
+        if !unrecorded.is_empty() {
+            output::warn(format!(
+                "no launch is on record for these sandboxes, which may hold work: {}. Bring the database back, or remove \
+                 them with `prestage gc --unrecorded`",
+                unrecorded.join(", ")
+            ));
+        }
         for layer in damaged {
             output::warn(format!(
                 "layer {layer} is damaged. A cache is made again by the next launch; an image must be pulled, imported or built again"

@@ -111,7 +111,7 @@ impl Background {
     }
 
     async fn collect(&self) -> Result<()> {
-        let collected = self.launcher.run(Gc {}).await?;
+        let collected = self.launcher.run(Gc::default()).await?;
         tracing::info!(collected.sandboxes, collected.layers, collected.launches, "collected garbage");
         self.launcher.store().await?.forget_firings(Timestamp::now() - KEEP_FIRINGS).await
     }

@@ -29,7 +29,11 @@ const SCRATCH_LIFE: Duration = Duration::from_secs(24 * 3600);
 
 /// Removes stray sandboxes, unused layers, and the records and caches that are over 30 days old.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Gc {}
+#[serde(default)]
+pub struct Gc {
+    /// Also remove the sandboxes of [`Collected::unrecorded`], with any work in them.
+    pub unrecorded: bool,
+}
 
 /// What [`Gc`] removed.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -40,6 +44,9 @@ pub struct Collected {
     pub layers: Option<usize>,
     /// Records of launches that ended long ago.
     pub launches: usize,
+    /// Sandboxes that were kept though no launch is on record for them, as after the loss of the database or a power
+    /// cut. They may hold work.
+    pub unrecorded: Vec<String>,
     /// Layers whose files have changed. No new launch uses them: a cache is made again, and an image must be added again.
     pub damaged: Vec<LayerId>,
 }
@@ -55,7 +62,7 @@ impl Operation for Gc {
         let (store, all, mut collected) =
             (launcher.store().await?, launcher.all_backends().await?, Collected::default());
         for backends in &all {
-            collected.sandboxes += launcher.remove_strays(backends).await?;
+            self.remove_strays(launcher, backends, &mut collected).await?;
         }
         launcher.clear_after_dead_keepers().await?;
 
@@ -88,24 +95,31 @@ fn older_in(dir: &Path, than: Duration) -> HashSet<PathBuf> {
     entries.filter(|entry| entry.metadata().is_ok_and(|file| is_older(&file, than))).map(|entry| entry.path()).collect()
 }
 
-impl Launcher {
-    async fn remove_strays(&self, backend: &dyn Backend) -> Result<usize> {
-        let (store, mut before) = (self.store().await?, backend.list().await?);
-        let elsewhere = self.kept_elsewhere().await?;
+impl Gc {
+    async fn remove_strays(&self, launcher: &Launcher, backend: &dyn Backend, collected: &mut Collected) -> Result<()> {
+        let (store, mut before) = (launcher.store().await?, backend.list().await?);
+        let elsewhere = launcher.kept_elsewhere().await?;
         before.retain(|sandbox| !elsewhere.contains(&sandbox.launch));
         // A launch that was taken over may have left the user's edits here.
-        elsewhere.iter().for_each(|id| drop(fs::remove_dir_all(self.launch_path(id).join(EDITS))));
-        self.settle_all().await?;
+        elsewhere.iter().for_each(|id| drop(fs::remove_dir_all(launcher.launch_path(id).join(EDITS))));
+        launcher.settle_all().await?;
         for sandbox in &before {
             let asked = match store.launch(&sandbox.launch).await? {
                 // This waits for a keeper that is still cleaning up.
                 Some(Launch { id, status: Status::Removed, .. }) => {
-                    self.ask::<Launch>(&id, Request::Remove { force: false }).await.map(drop)
+                    launcher.ask::<Launch>(&id, Request::Remove { force: false }).await.map(drop)
                 }
-                Some(launch) => self.ask::<Launch>(&launch.id, Request::Describe).await.map(drop),
+                Some(launch) => launcher.ask::<Launch>(&launch.id, Request::Describe).await.map(drop),
                 // Number 0 never holds work. Any other may be all that is left after the loss of the database.
                 None if sandbox.number == 0 => backend.destroy(sandbox).await,
-                None => Ok(()),
+                None if self.unrecorded => backend
+                    .destroy(sandbox)
+                    .await
+                    .map(|()| _ = fs::remove_dir_all(launcher.launch_path(&sandbox.launch))),
+                None => {
+                    collected.unrecorded.push(sandbox.to_string());
+                    Ok(())
+                }
             };
             match asked {
                 Err(error) if error.code == prestage_store::FORGOTTEN => backend.destroy(sandbox).await?,
@@ -113,9 +127,12 @@ impl Launcher {
             }
         }
         let after: HashSet<_> = backend.list().await?.into_iter().collect();
-        Ok(before.iter().filter(|sandbox| !after.contains(sandbox)).count())
+        collected.sandboxes += before.iter().filter(|sandbox| !after.contains(sandbox)).count();
+        Ok(())
     }
+}
 
+impl Launcher {
     async fn remove_old_files(&self) -> Result<()> {
         let mut old = older_in(&self.home().dir("mirrors")?, KEEP);
         if !old.is_empty() {
