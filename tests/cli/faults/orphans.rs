@@ -15,6 +15,7 @@ fn gc_names_them_and_removes_them_only_when_asked() {
 
     world.run(&["gc"]).ok().says(&id).says("gc --unrecorded");
     assert_eq!(world.sandbox_dirs().len(), 1);
+    assert!(world.run(&["gc", "--json"]).ok().json()["layers"].is_null());
 
     assert_eq!(world.run(&["gc", "--unrecorded", "--json"]).ok().json()["sandboxes"], 1);
     leftovers::expect_none(&world);

@@ -66,8 +66,8 @@ impl Gc {
         ));
         if !unrecorded.is_empty() {
             output::warn(format!(
-                "no launch is on record for these sandboxes, which may hold work: {}. Bring the database back, or remove \
-                 them with `prestage gc --unrecorded`",
+                "no launch is on record for these sandboxes, which may hold work, so they and all layers are kept: {}. \
+                 Bring the database back, or remove them with `prestage gc --unrecorded`",
                 unrecorded.join(", ")
             ));
         }
@@ -76,7 +76,7 @@ impl Gc {
                 "layer {layer} is damaged. A cache is made again by the next launch; an image must be pulled, imported or built again"
             ));
         }
-        if layers.is_none() {
+        if layers.is_none() && unrecorded.is_empty() {
             output::note("Layers were left alone, because a launch or an image is under way.");
         }
         Ok(())

@@ -40,7 +40,7 @@ pub struct Gc {
 pub struct Collected {
     /// Sandboxes that belonged to no launch.
     pub sandboxes: usize,
-    /// Layers, or nothing if a launch or an image that was under way kept them from being looked at.
+    /// Layers, or nothing if they were left alone: a launch or an image was under way, or a sandbox is unrecorded.
     pub layers: Option<usize>,
     /// Records of launches that ended long ago.
     pub launches: usize,
@@ -64,7 +64,7 @@ impl Operation for Gc {
         for backends in &all {
             self.remove_strays(launcher, backends, &mut collected).await?;
         }
-        launcher.clear_after_dead_keepers().await?;
+        launcher.clear_after_dead_keepers(self.unrecorded).await?;
 
         let ended = store
             .launches(LaunchFilter { statuses: vec![Status::Failed, Status::Removed], ..LaunchFilter::default() })
@@ -76,7 +76,10 @@ impl Operation for Gc {
         }
         launcher.remove_old_files().await?;
         store.prune_audit(Timestamp::now() - AUDIT_LIFE).await?;
-        collected.layers = launcher.collect_layers().await?;
+        // Only their records would say which layers they stand on.
+        if collected.unrecorded.is_empty() {
+            collected.layers = launcher.collect_layers().await?;
+        }
         let layers = launcher.layers()?;
         collected.damaged = blocking(move || layers.sync().and_then(|()| layers.find_damaged())).await?;
         for backends in &all {
@@ -111,11 +114,7 @@ impl Gc {
                 }
                 Some(launch) => launcher.ask::<Launch>(&launch.id, Request::Describe).await.map(drop),
                 // Number 0 never holds work. Any other may be all that is left after the loss of the database.
-                None if sandbox.number == 0 => backend.destroy(sandbox).await,
-                None if self.unrecorded => backend
-                    .destroy(sandbox)
-                    .await
-                    .map(|()| _ = fs::remove_dir_all(launcher.launch_path(&sandbox.launch))),
+                None if sandbox.number == 0 || self.unrecorded => backend.destroy(sandbox).await,
                 None => {
                     collected.unrecorded.push(sandbox.to_string());
                     Ok(())

@@ -22,14 +22,20 @@ pub(crate) fn remove_drafts(dir: &Path) {
 }
 
 impl Launcher {
-    /// Gives each such folder a keeper, which cleans up as it starts and ends.
-    pub(super) async fn clear_after_dead_keepers(&self) -> Result<()> {
+    /// Gives each such folder a keeper, which cleans up as it starts and ends. With `unrecorded`, one whose launch is
+    /// not on record goes whole.
+    pub(super) async fn clear_after_dead_keepers(&self, unrecorded: bool) -> Result<()> {
         let (store, elsewhere) = (self.store().await?, self.kept_elsewhere().await?);
         for entry in fs::read_dir(self.home().path().join(LAUNCHES)).into_iter().flatten().flatten() {
             let Ok(id) = entry.file_name().to_string_lossy().parse::<LaunchId>() else { continue };
-            let is_left = entry.path().join(SOCKET).exists() || store.launch(&id).await?.is_none();
-            if is_left && !elsewhere.contains(&id) && self.dial(&id).await.is_none() {
-                let _ = self.ask::<Launch>(&id, Request::Describe).await;
+            let has_no_record = store.launch(&id).await?.is_none();
+            let is_left = has_no_record || entry.path().join(SOCKET).exists();
+            if !is_left || elsewhere.contains(&id) || self.dial(&id).await.is_some() {
+                continue;
+            }
+            match has_no_record && unrecorded {
+                true => drop(fs::remove_dir_all(entry.path())),
+                false => drop(self.ask::<Launch>(&id, Request::Describe).await),
             }
         }
         Ok(())
