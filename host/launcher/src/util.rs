@@ -78,3 +78,10 @@ pub fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
     draft.write_all(content)?;
     draft.persist(path).map(drop).map_err(|failure| failure.error)
 }
+
+/// For a program that gets an environment of its own. Given a bare name and such an environment, the standard library
+/// forks this whole process, which is slow for a large one.
+pub fn command(program: &str) -> tokio::process::Command {
+    let path = prestage_sandbox::on_path(program).filter(|path| path.is_absolute());
+    tokio::process::Command::new(path.unwrap_or_else(|| program.into()))
+}

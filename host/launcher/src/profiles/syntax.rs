@@ -5,7 +5,6 @@ use std::process::Stdio;
 
 use prestage_model::{Context, Error, Result};
 use tokio::io::AsyncWriteExt;
-use tokio::process::Command;
 
 /// The options of strict mode, by letter and by name. `pipefail` has no letter.
 const STRICT: [(Option<char>, &str); 3] = [(Some('e'), "errexit"), (Some('u'), "nounset"), (None, "pipefail")];
@@ -37,7 +36,7 @@ async fn review_script(script: &str) -> Result<Vec<String>> {
 }
 
 async fn parse(script: &str) -> Result<Option<String>> {
-    let mut bash = Command::new("bash");
+    let mut bash = crate::util::command("bash");
     // A script that turns `extglob` on would otherwise fail here, since nothing is run.
     bash.args(["--norc", "-n", "-O", "extglob"]).env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     bash.current_dir("/").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).kill_on_drop(true);

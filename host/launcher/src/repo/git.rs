@@ -81,7 +81,7 @@ impl Git {
 
     /// Starts git with its three streams piped.
     pub fn spawn(&self, args: &[&str]) -> Result<Child> {
-        let mut git = Command::new("git");
+        let mut git = if self.is_isolated { crate::util::command("git") } else { Command::new("git") };
         git.arg("-C").arg(&self.dir).args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(args);
         if self.is_isolated {
             git.env_clear().envs(WAYS_OUT.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
